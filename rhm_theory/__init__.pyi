@@ -1,0 +1,13 @@
+from .exact.correlations import class_given as class_given
+from .exact.correlations import correlation as correlation
+from .exact.correlations import joint as joint
+from .exact.correlations import signal_by_position as signal_by_position
+from .exact.predictions import noise as noise
+from .exact.predictions import one_step_sensitivity as one_step_sensitivity
+from .exact.predictions import p_star as p_star
+from .exact.predictions import p_star_asymptotic as p_star_asymptotic
+from .exact.predictions import p_star_spread as p_star_spread
+from .exact.predictions import signal as signal
+from .grammars.grammar import Grammar as Grammar
+from .inputs import InputError as InputError
+from .model import Model as Model

@@ -1,0 +1,1 @@
+"""Exact results. No simulator imports this package."""

@@ -1,0 +1,258 @@
+"""Signal, noise and P*: of one grammar, or as the mean over a model's grammars."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhm_theory.exact import formulas
+from rhm_theory.exact.correlations import correlation, position_mean_signal
+from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.inputs import Array, InputError, real_number, whole_number
+from rhm_theory.model import Model
+from rhm_theory.units import Site, Unit
+
+Source = Model | Grammar
+
+
+@overload
+def signal(
+    source: Source,
+    *,
+    unit: Unit = ...,
+    position: int | None = ...,
+    level: int = ...,
+    exact: Literal[False] = ...,
+) -> float: ...
+@overload
+def signal(
+    source: Source, *, unit: Unit = ..., position: int | None = ..., level: int = ..., exact: bool
+) -> Fraction | float: ...
+def signal(
+    source: Source,
+    *,
+    unit: Unit = "patch",
+    position: int | None = None,
+    level: int = 0,
+    exact: bool = False,
+) -> Fraction | float:
+    """S = Σ_{μ,α} C(μ, α)², exactly.
+
+    A Model gives the mean over grammars, (n_c − 1) λ^L / n_c² for tokens and
+    (n_c − 1) λ^(L−1) / (n_c² m) for patches, at any position. A Grammar gives its own value.
+
+    Parameters
+    ----------
+    unit
+        "patch" or "token".
+    position
+        One position, or None for the mean over all.
+    level
+        0 for the input; 1 to L − 1 for hidden symbols and their patches.
+    exact
+        Return a Fraction in place of a float.
+    """
+    return _rounded(_signal(source, unit, position, level, exact), exact)
+
+
+def noise(
+    source: Source,
+    P: ArrayLike,
+    *,
+    unit: Unit = "patch",
+    position: int | None = None,
+    level: int = 0,
+    replace: bool = True,
+    exact: bool = False,
+) -> Any:
+    """E Σ (Ĉ − C)² over training sets of size P, exactly; a number or an array, as P is.
+
+    It is (1 − 1/n_c − S) / P with replacement, times (P_max − P) / (P_max − 1) without.
+    The other arguments are those of `signal`.
+    """
+    model = model_of(source)
+    S = _signal(source, unit, position, level, exact)
+    unit_noise = formulas.noise(S, Fraction(model.n_classes), 1)
+    return over_sizes(lambda size: unit_noise * _inverse(model, size, replace, exact), P, exact)
+
+
+@overload
+def p_star(
+    source: Source,
+    *,
+    unit: Unit = ...,
+    position: int | None = ...,
+    level: int = ...,
+    replace: bool = ...,
+    exact: Literal[False] = ...,
+) -> float: ...
+@overload
+def p_star(
+    source: Source,
+    *,
+    unit: Unit = ...,
+    position: int | None = ...,
+    level: int = ...,
+    replace: bool = ...,
+    exact: bool,
+) -> Fraction | float: ...
+def p_star(
+    source: Source,
+    *,
+    unit: Unit = "patch",
+    position: int | None = None,
+    level: int = 0,
+    replace: bool = True,
+    exact: bool = False,
+) -> Fraction | float:
+    """The P at which noise equals signal, exactly; infinite when the signal is zero.
+
+    With replacement P₀ = (1 − 1/n_c − S) / S; without, P₀ P_max / (P_max − 1 + P₀). For a Model
+    this is the P* of the mean signal, not the mean of its grammars' P*. The other arguments are
+    those of `signal`.
+    """
+    model = model_of(source)
+    if not replace:
+        model.require_distinct(1)
+    S = _signal(source, unit, position, level, exact)
+    if S == 0:
+        return math.inf
+    value = formulas.p_star(S, Fraction(model.n_classes))
+    if not replace and (p_max := _population(model, value, exact)):
+        value = formulas.p_star_without_replacement(value, p_max)
+    return _rounded(value, exact)
+
+
+@overload
+def p_star_asymptotic(source: Source, *, exact: Literal[False] = ...) -> float: ...
+@overload
+def p_star_asymptotic(source: Source, *, exact: bool) -> Fraction | float: ...
+def p_star_asymptotic(source: Source, *, exact: bool = False) -> Fraction | float:
+    """The law n_c m^L: the limit of P* + 1 as v → ∞, for patches and for tokens.
+
+    With unequal rule probabilities, each level's m is replaced by 1 / Σ f_k².
+    """
+    model = model_of(source)
+    collisions = math.prod((level.collision for level in model.levels), start=Fraction(1))
+    return _rounded(model.n_classes / collisions, exact)
+
+
+def p_star_spread(
+    model: Model,
+    quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+    *,
+    grammars: int = 200,
+    seed: int = 0,
+    unit: Unit = "patch",
+    position: int | None = None,
+    level: int = 0,
+    replace: bool = True,
+) -> Array:
+    """Quantiles of the exact P* of `grammars` random grammars, with seeds from `seed` on.
+
+    Each quantile is the P* of one of those grammars, and may be infinite.
+    """
+    shares = [real_number("A quantile", q, -1e-12, 1 + 1e-12) for q in quantiles]
+    first = whole_number("seed", seed, 0)
+    values = [
+        p_star(
+            Grammar.random(model_of(model), first + k),
+            unit=unit,
+            position=position,
+            level=level,
+            replace=replace,
+        )
+        for k in range(whole_number("grammars", grammars, 1, 10**6))
+    ]
+    return np.asarray(np.quantile(values, np.clip(shares, 0, 1), method="inverted_cdf"))
+
+
+def one_step_sensitivity(
+    source: Source, P: ArrayLike, *, position: int = 0, replace: bool = True, exact: bool = False
+) -> Any:
+    """The synonymic sensitivity of a wide network after one gradient step on P samples.
+
+    For M valid patches and equally likely rules it is, exactly,
+
+        1 / (1 + (P − 1) / (P* + 1) · M / (M − 1))  ≈  1 / (1 + P / P*).
+
+    It is a ratio of two means, each over training sets and, for a Model, over grammars.
+    Unequal probabilities at the bottom level add a floor (see the theory page).
+    """
+    model = model_of(source)
+    bottom = model.levels[-1]
+    model.require_synonyms(1)
+    share = _signal(source, "patch", position, 0, exact) / (1 - Fraction(1, model.n_classes))
+
+    def at(size: Fraction) -> Fraction:
+        inverse = _inverse(model, size, replace, exact)
+        if inverse == share == 0:
+            raise InputError(
+                "With no signal and all P_max inputs the step is zero, so the sensitivity is 0/0. "
+                "Give a smaller P."
+            )
+        patches = bottom.parents * bottom.m
+        return Fraction(formulas.sensitivity(inverse, share, patches, bottom.m, bottom.collision))
+
+    return over_sizes(at, P, exact)
+
+
+def over_sizes(function: Callable[[Fraction], Fraction], P: ArrayLike, exact: bool) -> Any:
+    """Apply `function` to each training-set size. A curve may be drawn between whole sizes."""
+    sizes = np.asarray(P, dtype=object)
+    values = [_rounded(function(_size(size)), exact) for size in sizes.ravel()]
+    if sizes.ndim == 0:
+        return values[0]
+    return np.array(values, dtype=object if exact else float).reshape(sizes.shape)
+
+
+def _size(P: Any) -> Fraction:
+    if real_number("P", P, 0) < 1:
+        raise InputError(f"P = {P} is less than one sample. Give a value of at least 1.")
+    return Fraction(str(P))
+
+
+def _signal(source: Source, unit: Unit, position: int | None, level: int, exact: bool) -> Fraction:
+    model = model_of(source)
+    site = Site.of(model, unit, level)
+    if isinstance(source, Grammar):
+        if position is None:
+            return Fraction(position_mean_signal(source, site, exact))
+        table = correlation(source, unit=unit, position=position, level=level, exact=exact)
+        return Fraction((table * table).sum())
+    site.slots(position or 0)
+    value = formulas.class_signal(Fraction(model.n_classes))
+    for step in site.path:
+        value *= formulas.shrink(step.v, step.s, step.collision)
+    return Fraction(value * (site.patch.collision if site.patch else 1))
+
+
+def _inverse(model: Model, P: Fraction, replace: bool, exact: bool) -> Fraction:
+    """1/P, for the P with replacement that has the same noise."""
+    if replace:
+        return 1 / P
+    model.require_distinct(math.ceil(P))
+    p_max = _population(model, P, exact)
+    return Fraction(formulas.finite_population(P, p_max) if p_max else 1) / P
+
+
+def _population(model: Model, P: Fraction, exact: bool) -> int | None:
+    """P_max, or None where it is too large to change a float."""
+    negligible = model.log10_p_max > math.log10(math.ceil(P)) + 20
+    return None if negligible and not exact else model.p_max
+
+
+def _rounded(value: Fraction, exact: bool) -> Fraction | float:
+    if exact:
+        return value
+    if value and not sys.float_info.min < value < sys.float_info.max:
+        power = math.log10(value.numerator) - math.log10(value.denominator)
+        raise InputError(
+            f"The result, about 10^{power:.0f}, is beyond the range of a float. "
+            "Lower L or m, or call the function with exact=True."
+        )
+    return float(value)

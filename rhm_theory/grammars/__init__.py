@@ -1,0 +1,1 @@
+"""Grammars: drawing them, reading them from other layouts, and saving them."""

@@ -1,0 +1,94 @@
+"""Grammar files: our versioned JSON and .npz, and bare tables in either."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rhm_theory.grammars import layouts
+from rhm_theory.inputs import Array, InputError, one_of, whole_number
+from rhm_theory.model import Model
+from rhm_theory.storage import PathLike, atomic_write, read_arrays, read_text, writable_file
+
+FORMAT = "rhm-grammar"
+VERSION = 1
+MAX_MEGABYTES = 100
+
+_MODEL_KEYS = ("v", "m", "s", "L", "n_classes", "zipf", "probabilities")
+
+
+def write(path: PathLike, model: Model, rules: tuple[Array, ...]) -> None:
+    file = writable_file(path)
+    header = {"format": FORMAT, "version": VERSION, "model": model.to_dict()}
+    with atomic_write(file) as stream:
+        if file.suffix.lower() == ".npz":
+            tables: dict[str, Any] = {f"rules_{k}": table for k, table in enumerate(rules)}
+            np.savez_compressed(stream, header=json.dumps(header), **tables)
+            return
+        levels = (",\n      ".join(map(json.dumps, table.tolist())) for table in rules)
+        body = ",\n".join(f"    [\n      {level}\n    ]" for level in levels)
+        head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in header.items())
+        stream.write(f'{{\n{head}  "rules": [\n{body}\n  ]\n}}\n'.encode())
+
+
+def read(path: PathLike, layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
+    if Path(path).suffix.lower() == ".npz":
+        content: Any = _from_arrays(read_arrays(path, MAX_MEGABYTES), path)
+    else:
+        content = _from_json(read_text(path, MAX_MEGABYTES), path)
+    try:
+        if not isinstance(content, dict) or "rules" not in content:
+            return layouts.read(content, replace(layout, assume_ours=False))
+        if "format" in content:
+            return _versioned(content)
+        # A bare file may say about itself whatever the options can.
+        said = {
+            key: content[key]
+            for key in ("v", "s", "order", "first_symbol")
+            if key in content and getattr(layout, key) is None
+        }
+        unequal = {key: content.get(key) for key in ("zipf", "probabilities")}
+        return layouts.read(content["rules"], replace(layout, assume_ours=False, **said), **unequal)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _versioned(content: dict[str, Any]) -> tuple[Model, tuple[Array, ...]]:
+    one_of("format", content["format"], (FORMAT,))
+    if (version := whole_number("version", content.get("version"))) > VERSION:
+        raise InputError(
+            f"It has format version {version}, and this release reads up to {VERSION}. "
+            "Upgrade rhm-theory."
+        )
+    model, rules = content.get("model"), content["rules"]
+    if not isinstance(model, dict) or not {"v", "m"} <= model.keys() or not isinstance(rules, list):
+        raise InputError('It needs a "model" with v, m and L, and a list of "rules". Add them.')
+    return Model(**{one_of("key", k, _MODEL_KEYS): x for k, x in model.items()}), tuple(rules)
+
+
+def _from_json(text: str, path: PathLike) -> Any:
+    start = re.search(r"^\s*[\[{]", text, flags=re.MULTILINE)
+    skipped = start.start() if start else 0  # a title may stand above the content
+    try:
+        return json.loads(
+            "\n" * text.count("\n", 0, skipped) + text[skipped:],
+            object_pairs_hook=lambda pairs: {key.strip().lower(): x for key, x in pairs},
+        )
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Mend the file there.") from None
+
+
+def _from_arrays(arrays: dict[str, Array], path: PathLike) -> dict[str, Any]:
+    tables = {name: array for name, array in arrays.items() if array.ndim >= 2}
+    content = {name: array.tolist() for name, array in arrays.items() if array.ndim < 2}
+    if "header" in content:
+        header = _from_json(str(content["header"]), path)
+        ordered = [tables.get(f"rules_{k}") for k in range(len(tables))]
+        return {**(header if isinstance(header, dict) else {}), "rules": ordered}
+    if len(tables) == 1:  # all levels stacked, or a single level
+        (only,) = tables.values()
+        return {**content, "rules": only if only.ndim == 4 else [only]}
+    return {**content, "rules": tables}

@@ -1,0 +1,118 @@
+"""Checks on what users pass in. Every refusal is an `InputError` naming the cause and the mend."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_MAX_DIGITS = 300
+_ALWAYS_FITS = 64 * 2**20
+
+
+class InputError(ValueError):
+    """A parameter or a file cannot be used. The message says why, and what to change."""
+
+
+def whole_number(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
+    """Return `value` as an int. Accepts 1000, 1e3, "1e3" and "1_000"; refuses 2.5 and True."""
+    try:
+        number = Decimal(str(value).strip())
+    except (InvalidOperation, ValueError):
+        number = Decimal("nan")
+    if not number.is_finite() or number != number.to_integral_value():
+        raise InputError(
+            f"{name} = {value!r} is not a whole number. "
+            f"Give a whole number of at least {minimum}, such as 8, 10_000 or 1e6."
+        )
+    if number < minimum:
+        raise InputError(f"{name} = {value} is too small. Give a value of at least {minimum}.")
+    limit = 10**_MAX_DIGITS if maximum is None else maximum
+    if number > limit:
+        shown = f"{limit:,}" if limit < 10**19 else f"{limit:.3g}"
+        raise InputError(f"{name} = {value} is too large. Give a value of at most {shown}.")
+    return int(number)
+
+
+def real_number(name: str, value: object, low: float, high: float = math.inf) -> float:
+    """Return `value` as a float strictly between `low` and `high`."""
+    try:
+        number = float(value) if isinstance(value, str | numbers.Real) else math.nan
+    except ValueError:
+        number = math.nan
+    if isinstance(value, bool) or not low < number < high:
+        span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        raise InputError(f"{name} = {value!r} is not allowed. Give a number {span}.")
+    return number
+
+
+def one_of(name: str, value: object, options: Collection[str]) -> str:
+    """Return the option that `value` names, whatever its case; else suggest the nearest."""
+    by_key = {option.casefold().replace("-", "_"): option for option in options}
+    key = str(value).strip().casefold().replace("-", "_")
+    if key in by_key:
+        return by_key[key]
+    near = difflib.get_close_matches(key, by_key, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_key[near[0]]!r}?" if near else ""
+    raise InputError(f"Unknown {name} {value!r}.{hint} Choose from: {', '.join(options)}.")
+
+
+def index_below(name: str, value: object, count: int) -> int:
+    """Return `value` as an index into `count` things."""
+    index = whole_number(name, value, minimum=-(10**_MAX_DIGITS))
+    if not 0 <= index < count:
+        raise InputError(f"{name} = {index} is out of range. Give a value from 0 to {count - 1}.")
+    return index
+
+
+def integer_array(name: str, values: object) -> Array:
+    """Return lists, arrays or tensors of whole numbers as an integer array."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+    if array.dtype.kind in "iu":
+        return array
+    if array.dtype.kind == "f" and np.all(np.abs(array) < 2**53) and np.all(array % 1 == 0):
+        return array.astype(np.int64)
+    raise InputError(f"{name} holds values that are not whole numbers. Give integer symbols.")
+
+
+def require_memory(size: float, what: str, mend: str) -> None:
+    """Refuse work of `size` bytes that the free memory, or the job's allowance, cannot hold."""
+    if size < _ALWAYS_FITS:
+        return
+    available = _available_memory()
+    if size > 0.9 * available:
+        needed = min(size, 10**_MAX_DIGITS) / 2**30
+        raise InputError(
+            f"{what} needs about {needed:.3g} GiB of memory, and {available / 2**30:.3g} GiB "
+            f"is available. {mend}"
+        )
+
+
+def _available_memory() -> int:
+    from pathlib import Path
+
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    # Containers and SLURM jobs are killed at their control group's limit, not the machine's.
+    root = Path("/sys/fs/cgroup")
+    try:
+        group = root / Path("/proc/self/cgroup").read_text().split("::/")[-1].strip()
+        files = [folder / "memory.max" for folder in (group, *group.parents)]
+        for file in [*files, root / "memory" / "memory.limit_in_bytes"]:
+            if file.exists() and (text := file.read_text().strip()).isdigit():
+                limits.append(int(text))
+    except OSError:
+        pass
+    return int(min(limits))

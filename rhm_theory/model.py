@@ -1,0 +1,253 @@
+"""The Random Hierarchy Model's parameters."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rhm_theory.inputs import Array, InputError, real_number, whole_number
+from rhm_theory.probabilities import checked_probabilities, zipf_probabilities
+
+ByLevel = int | Sequence[int]
+
+MAX_LEVELS = 128
+MAX_TUPLE_SIZE = 64
+MAX_SYMBOLS = 2**31 - 1
+_MAX_P_MAX_DIGITS = 4000
+
+
+@dataclass(frozen=True)
+class Level:
+    """One level of rules: each of `parents` symbols has `m` rules, of `s` symbols out of `v`."""
+
+    parents: int
+    v: int
+    m: int
+    s: int
+    nodes: int
+    """How many times an input uses this level."""
+    probabilities: tuple[Fraction, ...] | None
+    """None when the rules are equally likely."""
+
+    @cached_property
+    def collision(self) -> Fraction:
+        """Σ f_k², the chance that two draws pick the same rule; 1/m for equally likely rules."""
+        if self.probabilities is None:
+            return Fraction(1, self.m)
+        return sum((f * f for f in self.probabilities), Fraction(0))
+
+    def weights(self, *, exact: bool = False) -> Array:
+        """The m rule probabilities, as floats or as fractions."""
+        if self.probabilities is None:
+            return np.full(self.m, Fraction(1, self.m) if exact else 1 / self.m)
+        return np.array(self.probabilities, dtype=object if exact else float)
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Model:
+    """The sizes of a Random Hierarchy Model: the ensemble from which grammars are drawn.
+
+    Levels are numbered from the bottom. Tokens are level 0 and the class is level L, and the
+    rules of level ℓ rewrite a level-ℓ symbol as s symbols of level ℓ − 1.
+
+    Parameters
+    ----------
+    v, m, s
+        Symbols a level, rules a symbol and symbols a rule. Each is one number, or a list with a
+        value per level, root first. A level's v counts the symbols that it produces.
+    L
+        The number of levels of rules. It may be left out when a list gives it.
+    n_classes
+        The number of classes; by default the root level's v.
+    zipf
+        The exponent a of rule probabilities f_k ∝ k^-(1+a). One number applies to the bottom
+        level; ``{level: a}`` chooses the levels.
+    probabilities
+        ``{level: [f_1, ..., f_m]}`` for any other unequal rule probabilities.
+    """
+
+    v: int | tuple[int, ...]
+    m: int | tuple[int, ...]
+    s: int | tuple[int, ...]
+    L: int
+    n_classes: int
+    zipf: tuple[tuple[int, float], ...]
+    probabilities: tuple[tuple[int, tuple[Fraction, ...]], ...]
+
+    def __init__(
+        self,
+        v: ByLevel,
+        m: ByLevel,
+        s: ByLevel = 2,
+        L: int | None = None,
+        n_classes: int | None = None,
+        *,
+        zipf: float | Mapping[int, float] | None = None,
+        probabilities: Mapping[int, Sequence[float | Fraction | str]] | None = None,
+    ) -> None:
+        L = _depth(L, v, m, s)
+        vs = _per_level("v", v, L, 2, MAX_SYMBOLS)
+        ms = _per_level("m", m, L, 1, 10**30)
+        ss = _per_level("s", s, L, 2, MAX_TUPLE_SIZE)
+        if zipf is not None and not isinstance(zipf, Mapping | tuple | list):
+            zipf = {1: zipf}
+        fields = {
+            "v": vs if len(set(vs)) > 1 else vs[0],
+            "m": ms if len(set(ms)) > 1 else ms[0],
+            "s": ss if len(set(ss)) > 1 else ss[0],
+            "L": L,
+            "n_classes": whole_number(
+                "n_classes", vs[0] if n_classes is None else n_classes, 2, MAX_SYMBOLS
+            ),
+            "zipf": tuple(
+                (level, real_number("zipf", a, -1, 20)) for level, a in _keyed("zipf", zipf, L)
+            ),
+            "probabilities": tuple(
+                (level, checked_probabilities(f, ms[L - level], level))
+                for level, f in _keyed("probabilities", probabilities, L)
+            ),
+        }
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+        if both := dict(self.zipf).keys() & dict(self.probabilities).keys():
+            raise InputError(f"Level {min(both)} has both zipf and probabilities. Give one.")
+        for depth, level in enumerate(self.levels):
+            _check_room(level, depth)
+
+    @cached_property
+    def levels(self) -> tuple[Level, ...]:
+        """The levels of rules, root first."""
+        levels: list[Level] = []
+        parents, nodes = self.n_classes, 1
+        zipf, given = dict(self.zipf), dict(self.probabilities)
+        for depth in range(self.L):
+            v, m, s = (x if isinstance(x, int) else x[depth] for x in (self.v, self.m, self.s))
+            level = self.L - depth
+            f = zipf_probabilities(m, zipf[level]) if level in zipf else given.get(level)
+            levels.append(Level(parents, v, m, s, nodes, f if f and len(set(f)) > 1 else None))
+            parents, nodes = v, nodes * s
+        return tuple(levels)
+
+    @property
+    def d(self) -> int:
+        """The number of tokens in an input, s^L."""
+        return self.levels[-1].nodes * self.levels[-1].s
+
+    @property
+    def equiprobable(self) -> bool:
+        """Whether all rules of a level, and so all inputs, are equally likely."""
+        return all(level.probabilities is None for level in self.levels)
+
+    @property
+    def log10_p_max(self) -> float:
+        """log₁₀ of the number of different inputs. It is always cheap."""
+        rules = sum(level.nodes * math.log10(level.m) for level in self.levels)
+        return math.log10(self.n_classes) + rules
+
+    @property
+    def p_max(self) -> int:
+        """The number of different inputs, n_c m^((d−1)/(s−1)), if it has at most 4000 digits."""
+        if self.log10_p_max > _MAX_P_MAX_DIGITS:
+            raise InputError(
+                f"P_max has {self.log10_p_max:.3g} digits, past the limit of {_MAX_P_MAX_DIGITS}. "
+                "Use log10_p_max, and floats in place of exact fractions."
+            )
+        return self.n_classes * math.prod(int(level.m**level.nodes) for level in self.levels)
+
+    def p_max_capped(self, cap: int) -> int:
+        """min(P_max, cap), without building an astronomical P_max."""
+        return cap if self.log10_p_max > math.log10(cap) + 1 else min(self.p_max, cap)
+
+    def require_distinct(self, P: int) -> None:
+        """Refuse P draws without replacement where they are not possible."""
+        if not self.equiprobable:
+            raise InputError(
+                "Sampling without replacement needs equally likely inputs, and this model has "
+                "unequal rule probabilities. Sample with replacement."
+            )
+        if self.p_max_capped(P) < P:
+            raise InputError(
+                f"P = {P:,} is more than the P_max = {self.p_max:,} different inputs of this "
+                f"model. Ask for at most {self.p_max:,}, or sample with replacement."
+            )
+
+    def require_synonyms(self, level: int) -> None:
+        """Refuse to swap synonyms at a level that has none."""
+        if self.levels[-level].m == 1:
+            raise InputError(f"With m = 1, level {level} has no synonyms. Give m of at least 2.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The parameters as plain JSON values; ``Model(**model.to_dict())`` is the same model."""
+        sizes = {"v": self.v, "m": self.m, "s": self.s, "L": self.L, "n_classes": self.n_classes}
+        plain: dict[str, Any] = {k: x if isinstance(x, int) else list(x) for k, x in sizes.items()}
+        if self.zipf:
+            plain["zipf"] = {str(level): a for level, a in self.zipf}
+        if self.probabilities:
+            plain["probabilities"] = {str(k): list(map(str, f)) for k, f in self.probabilities}
+        return plain
+
+    def __str__(self) -> str:
+        return ", ".join(f"{k}={x}" for k, x in self.to_dict().items()).replace("'", "")
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(f'{k}={x!r}' for k, x in self.to_dict().items())})"
+
+
+def _as_list(value: Any) -> list[Any] | None:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else None
+
+
+def _depth(L: int | None, *sizes: ByLevel) -> int:
+    lengths = [len(values) for values in map(_as_list, sizes) if values is not None]
+    if L is None and not lengths:
+        raise InputError("L, the number of levels, is missing. Give it, for example L = 3.")
+    return whole_number("L", lengths[0] if L is None else L, 1, MAX_LEVELS)
+
+
+def _per_level(name: str, value: ByLevel, L: int, minimum: int, maximum: int) -> tuple[int, ...]:
+    values = _as_list(value)
+    if values is None:
+        return (whole_number(name, value, minimum, maximum),) * L
+    if len(values) != L:
+        raise InputError(
+            f"{name} has {len(values)} values, but L = {L}. Give one value, or {L}, root first."
+        )
+    return tuple(whole_number(name, x, minimum, maximum) for x in values)
+
+
+def _keyed(name: str, by_level: Any, L: int) -> list[tuple[int, Any]]:
+    """The sorted items of {level: value}, which a Model itself holds as a tuple of pairs."""
+    if isinstance(by_level, tuple) and all(isinstance(x, tuple) and len(x) == 2 for x in by_level):
+        by_level = dict(by_level)
+    if by_level is None:
+        return []
+    if not isinstance(by_level, Mapping):
+        raise InputError(
+            f"{name} = {by_level!r} names no level. Give {{level: value}}, where 1 is the bottom."
+        )
+    items = {whole_number(f"The level of {name}", k, 1, L): x for k, x in by_level.items()}
+    return sorted(items.items())
+
+
+def _check_room(level: Level, depth: int) -> None:
+    """No tuple has two parents, so a level needs parents × m different tuples."""
+    room = level.v**level.s
+    if level.parents * level.m <= room:
+        return
+    if depth == 0:
+        raise InputError(
+            f"n_classes × m = {level.parents} × {level.m} = {level.parents * level.m} rules need "
+            f"different tuples, but there are only v^s = {room}. With m = {level.m}, n_classes "
+            f"can be at most {room // level.m}; with n_classes = {level.parents}, m can be at "
+            f"most {room // level.parents}. Lower one of them, or raise v or s."
+        )
+    limit = "v^(s-1)" if level.parents == level.v else f"v^s / {level.parents} parents"
+    raise InputError(
+        f"m = {level.m} is more than {limit} = {room // level.parents}, so some tuple would have "
+        f"two parents. Lower m to {room // level.parents} or less, or raise v or s."
+    )

@@ -1,0 +1,50 @@
+"""Unequal rule probabilities, kept as exact fractions."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+from rhm_theory.inputs import InputError
+
+MAX_RULES = 10_000
+
+
+def zipf_probabilities(m: int, a: float) -> tuple[Fraction, ...]:
+    """f_k ∝ k^-(1+a) for k = 1..m: exact for whole a and m ≤ 256, else to float precision."""
+    if m > MAX_RULES:
+        raise InputError(f"m = {m} is too large for Zipf's law. Give m of at most {MAX_RULES:,}.")
+    if a.is_integer() and m <= 256:
+        return _normalised([Fraction(k) ** -int(1 + a) for k in range(1, m + 1)])
+    return _normalised([Fraction(k ** -(1 + a)) for k in range(1, m + 1)])
+
+
+def checked_probabilities(values: object, m: int, level: int) -> tuple[Fraction, ...]:
+    """The m probabilities of one level, from numbers or from text such as "2/3"."""
+    name = f"The rule probabilities of level {level}"
+    try:
+        if not isinstance(values, Iterable):
+            raise ValueError
+        fractions = [_simplest(value) for value in values]
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise InputError(f"{name}, {values!r}, are not numbers. Give a list of {m}.") from None
+    if len(fractions) != m:
+        raise InputError(f"{name} number {len(fractions)}, but m = {m}. Give one for each rule.")
+    if min(fractions) <= 0:
+        raise InputError(f"{name} include {float(min(fractions)):g}. Give positive values.")
+    if abs(sum(fractions) - 1) > 1e-6:
+        raise InputError(f"{name} sum to {float(sum(fractions)):.7g}. Scale them to sum to 1.")
+    return _normalised(fractions)
+
+
+def _simplest(value: object) -> Fraction:
+    """Read the float nearest to 1/3 as 1/3."""
+    text = str(value).strip()
+    if "/" in text:
+        return Fraction(text)
+    number = float(text)
+    simple = Fraction(number).limit_denominator(10**6)
+    return simple if float(simple) == number else Fraction(repr(number))
+
+
+def _normalised(weights: list[Fraction]) -> tuple[Fraction, ...]:
+    total = sum(weights)
+    return tuple(weight / total for weight in weights)

@@ -1,0 +1,103 @@
+"""Reading text as people save it, and writing files so that a crash never leaves half of one."""
+
+import codecs
+import os
+import tempfile
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from rhm_theory.inputs import Array, InputError, require_memory
+
+PathLike = str | os.PathLike[str]
+
+
+def existing_file(path: PathLike, max_megabytes: int) -> Path:
+    """Return `path` if it is a readable file within the size limit."""
+    file = Path(path)
+    if not file.is_file():
+        state = "is not a regular file" if file.exists() else "does not exist"
+        raise InputError(f"{file} {state}. Give the path of a file.")
+    if not os.access(file, os.R_OK):
+        raise InputError(f"{file} cannot be read. Check its permissions.")
+    if (size := file.stat().st_size / 1e6) > max_megabytes:
+        raise InputError(
+            f"{file} is {size:,.0f} MB, and the limit for this kind of file is "
+            f"{max_megabytes:,} MB. Give a smaller file."
+        )
+    return file
+
+
+def read_text(path: PathLike, max_megabytes: int) -> str:
+    """Read UTF-8, UTF-16 or Windows-1252 text, with any line ending."""
+    raw = existing_file(path, max_megabytes).read_bytes()
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+
+
+def read_arrays(path: PathLike, max_megabytes: int) -> dict[str, Array]:
+    """Read a .npz file without unpickling. Names are returned in lower case."""
+    file = existing_file(path, max_megabytes)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > max_megabytes * 1e6:
+            raise InputError(
+                f"{file} unpacks to {size / 1e6:,.0f} MB, and the limit is {max_megabytes:,} MB. "
+                "Save fewer rows, or a smaller integer type."
+            )
+        require_memory(1.5 * size, f"Reading {file}", "Save a smaller integer type.")
+        with np.load(file, allow_pickle=False) as arrays:
+            return {name.strip().lower(): np.asarray(arrays[name]) for name in arrays.files}
+    except InputError:
+        raise
+    except Exception as error:  # numpy, zipfile and zlib each have their own errors
+        raise InputError(
+            f"{file} is not a readable .npz file ({error}). Write it with numpy.savez, "
+            "from arrays of numbers or text, not of Python objects."
+        ) from None
+
+
+def writable_folder(path: PathLike) -> Path:
+    """Create the folder if need be, and prove that a file can be written there."""
+    folder = Path(path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the folder {folder}: {error.strerror}. Choose another folder."
+        ) from None
+    return folder
+
+
+def writable_file(path: PathLike) -> Path:
+    """Prove that `path` can be written, before the work that fills it."""
+    file = Path(path)
+    writable_folder(file.parent)
+    if file.exists() and not file.is_file():
+        raise InputError(f"{file} is not a regular file. Give a file name to write to.")
+    return file
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that replaces `path` only once it is whole."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
