@@ -1,0 +1,11 @@
+from .data.counts import sample_counts as sample_counts
+from .data.dataset import OneHotDataset as OneHotDataset
+from .data.encoding import one_hot as one_hot
+from .data.sampler import Sample as Sample
+from .data.sampler import sample as sample
+from .data.sampler import split as split
+from .learners.networks import MatchedCNN as MatchedCNN
+from .learners.ntk import cnn_ntk as cnn_ntk
+from .learners.settings import Learner as Learner
+from .learners.training import Run as Run
+from .learners.training import train as train

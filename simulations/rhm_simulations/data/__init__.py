@@ -1,0 +1,1 @@
+"""Drawing inputs, or their counts, from a grammar."""

@@ -1,0 +1,21 @@
+"""A sample as a torch Dataset."""
+
+import torch
+from torch.utils.data import Dataset
+
+from rhm_simulations.data.encoding import one_hot
+from rhm_simulations.data.sampler import Sample
+
+
+class OneHotDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
+    """Pairs of a (d, v) input, encoded by `one_hot` when it is fetched, and its label."""
+
+    def __init__(self, data: Sample, v: int, *, centred: bool = True) -> None:
+        self.data, self.v, self.centred = data, v, centred
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
+        encoded = one_hot(self.data.tokens[index], self.v, centred=self.centred)
+        return torch.from_numpy(encoded), torch.as_tensor(self.data.labels[index])

@@ -1,0 +1,24 @@
+"""Tokens as network inputs."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhm_theory.inputs import Array, InputError, integer_array, require_memory, whole_number
+
+
+def one_hot(tokens: ArrayLike, v: int, *, centred: bool = True) -> Array:
+    """Tokens of shape (..., d) as float32 vectors of shape (..., d, v).
+
+    With `centred`, each token's vector has zero mean and unit norm; otherwise it holds 0 and 1.
+    """
+    symbols, v = integer_array("tokens", tokens), whole_number("v", v, 2)
+    if symbols.size and not 0 <= symbols.min() <= symbols.max() < v:
+        raise InputError(
+            f"Tokens run from {symbols.min()} to {symbols.max()}, outside 0 to v − 1 = {v - 1}. "
+            "Check v, and count symbols from 0."
+        )
+    require_memory(4 * symbols.size * v, "The one-hot array", "Encode a batch at a time.")
+    offset, norm = (1 / v, (1 - 1 / v) ** 0.5) if centred else (0, 1)
+    encoded = np.full((*symbols.shape, v), -offset / norm, np.float32)
+    np.put_along_axis(encoded, symbols[..., None], (1 - offset) / norm, axis=-1)
+    return encoded

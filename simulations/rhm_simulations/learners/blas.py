@@ -1,0 +1,37 @@
+"""scipy's single-precision matrix product, callable from cached kernels."""
+
+import numpy as np
+from llvmlite import binding
+from numba import types
+from numba.extending import get_cython_function_address
+
+from rhm_simulations.compiled import kernel
+from rhm_theory.inputs import Array
+
+# numba's np.dot cannot scale or accumulate. A named symbol, unlike a ctypes pointer, is looked up
+# when a cached kernel is loaded, so the kernels stay cacheable.
+binding.add_symbol("rhm_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
+_sgemm = types.ExternalFunction("rhm_sgemm", types.void(*[types.uintp] * 13))
+
+
+def workspace() -> Array:
+    """Room for the scalars of `gemm`, which Fortran takes by address."""
+    return np.zeros(10, np.int32)
+
+
+@kernel
+def gemm(
+    a: Array, flip_a: int, b: Array, flip_b: int, c: Array, alpha: float, beta: float, work: Array
+) -> None:
+    """c = alpha · a b + beta · c for C-contiguous float32 matrices, with a or b transposed."""
+    work[0], work[1] = (84 if flip_b else 78), (84 if flip_a else 78)  # "T" or "N", in each byte
+    work[0], work[1] = work[0] * 0x01010101, work[1] * 0x01010101
+    work[2], work[3], work[4] = c.shape[1], c.shape[0], a.shape[0] if flip_a else a.shape[1]
+    work[5], work[6], work[7] = b.shape[1], a.shape[1], c.shape[1]
+    work[8], work[9] = np.float32(alpha).view(np.int32), np.float32(beta).view(np.int32)
+    at = np.intp(work.ctypes.data)
+    # Fortran reads each matrix as its transpose, so it is asked for cᵀ = bᵀ aᵀ.
+    _sgemm(
+        at, at + 4, at + 8, at + 12, at + 16, at + 32,
+        b.ctypes.data, at + 20, a.ctypes.data, at + 24, at + 36, c.ctypes.data, at + 28,
+    )  # fmt: skip

@@ -1,0 +1,159 @@
+"""Which learner to run, and how."""
+
+import math
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from rhm_theory.inputs import InputError, one_of, real_number, whole_number
+from rhm_theory.model import Model
+
+_COMMON = ("test_size", "replace", "label_noise")
+_NETWORK = (
+    *_COMMON,
+    *("protocol", "width", "learning_rate", "input_scale", "batch_size"),
+    *("stop_loss", "max_steps", "device"),
+)
+OPTIONS = {
+    "cnn": _NETWORK,
+    "shallow": _NETWORK,
+    "mlp": (*_NETWORK, "depth"),
+    "ntk": (*_COMMON, "ridge"),
+    "clustering": (*_COMMON, "positions"),
+}
+MOMENTUM = 0.9
+_ANNEALING_EPOCHS = 100
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A learner and its options. An option left as None takes its protocol's default.
+
+    Attributes
+    ----------
+    name
+        "cnn" (the matched CNN), "shallow" (one fully connected hidden layer), "mlp" (several),
+        "ntk" (kernel regression with the matched CNN's NTK) or "clustering".
+    protocol
+        "quick" or "paper"; the learners page lists their defaults.
+    width, depth
+        Channels or units a layer, H; and the number of hidden layers of "mlp".
+    learning_rate
+        The initial rate in units of H.
+    input_scale
+        The norm of each token's centred one-hot vector.
+    batch_size
+        An epoch is cut into equal batches of at most this size.
+    stop_loss, max_steps
+        A run has converged once an epoch's mean training loss is at most `stop_loss`.
+    device
+        "cpu" is the tuned trainer. "cuda", "mps", or "torch" for the CPU, use the torch module.
+    test_size
+        The most test inputs to use.
+    replace
+        Draw training and test inputs independently, so that they may coincide. That is the
+        default, and the only choice, for unequal rule probabilities.
+    label_noise
+        The share of training labels changed to another class.
+    ridge
+        For "ntk", the ridge in units of the kernel's diagonal.
+    positions
+        For "clustering", "all" joins every position's statistics and "one" uses the first.
+    """
+
+    name: str = "cnn"
+    protocol: str | None = None
+    width: int | None = None
+    depth: int | None = None
+    learning_rate: float | None = None
+    input_scale: float | None = None
+    batch_size: int | None = None
+    stop_loss: float | None = None
+    max_steps: int | None = None
+    device: str | None = None
+    test_size: int | None = None
+    replace: bool | None = None
+    label_noise: float | None = None
+    ridge: float | None = None
+    positions: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", one_of("learner", self.name, OPTIONS))
+        for option, value in self.options().items():
+            if option == "device" and str(value).lower() == "cpu" and option not in self.accepts:
+                object.__setattr__(self, option, None)
+            elif option not in self.accepts:
+                raise InputError(
+                    f"The learner {self.name!r} has no option {option}. "
+                    f"Leave it out; it takes {', '.join(self.accepts)}."
+                )
+            else:
+                object.__setattr__(self, option, _checked(option, value))
+
+    @classmethod
+    def of(cls, learner: "str | Learner", options: dict[str, Any]) -> "Learner":
+        """`learner` with `options` laid over it."""
+        names = [field.name for field in fields(cls)][1:]
+        given = {one_of("option", k, names): x for k, x in options.items() if x is not None}
+        return replace(learner, **given) if isinstance(learner, Learner) else cls(learner, **given)
+
+    @property
+    def accepts(self) -> tuple[str, ...]:
+        return OPTIONS[self.name]
+
+    def options(self) -> dict[str, Any]:
+        """The options that are set."""
+        return {k: x for k, x in asdict(self).items() if x is not None and k != "name"}
+
+    def __str__(self) -> str:
+        options = ", ".join(f"{option}={value}" for option, value in self.options().items())
+        return f"{self.name} ({options})" if options else self.name
+
+    def resolved(self, model: Model) -> "Learner":
+        """This learner with every default filled in, for `model`."""
+        bottom, paper = model.levels[-1], self.protocol == "paper"
+        rules = max(level.parents * level.m for level in model.levels)
+        width = 4 * max(x.v**x.s for x in model.levels) if paper else max(64, 16 * -(-rules // 16))
+        defaults = {
+            "protocol": "quick",
+            "width": width if self.name == "cnn" else max(width, 512 if self.name == "shallow" else 128),
+            "depth": max(2, model.L),
+            "learning_rate": 0.1,
+            "input_scale": 1.0 if paper else math.sqrt(bottom.v),
+            "batch_size": 128,
+            "stop_loss": 1e-3 if paper else 1e-2,
+            "max_steps": 1_000_000 if paper else 100_000,
+            "device": "cpu",
+            "test_size": 4096,
+            "replace": not model.equiprobable,
+            "label_noise": 0.0,
+            "ridge": 1e-8,
+            "positions": "all",
+        }
+        return Learner(self.name, **{k: defaults[k] for k in self.accepts} | self.options())
+
+    def rate(self, epoch: int) -> float:
+        """The learning rate of a resolved learner in `epoch`."""
+        assert self.learning_rate and self.width
+        rate = self.learning_rate * self.width
+        if self.protocol == "paper":
+            return rate * (0.55 + 0.45 * math.cos(math.pi * min(1, epoch / _ANNEALING_EPOCHS)))
+        return rate
+
+
+def _checked(option: str, value: Any) -> Any:
+    match option:
+        case "protocol":
+            return one_of(option, value, ("quick", "paper"))
+        case "positions":
+            return one_of(option, value, ("all", "one"))
+        case "device":
+            return str(value).strip().lower()
+        case "replace":
+            return one_of("value of replace", value, ("true", "false")) == "true"
+        case "label_noise":
+            return 0.0 if value == 0 else real_number(option, value, 0, 1)
+        case "learning_rate" | "input_scale" | "stop_loss" | "ridge":
+            return real_number(option, value, 0)
+        case "depth":
+            return whole_number(option, value, 1, 1000)
+    return whole_number(option, value)

@@ -1,0 +1,1 @@
+"""Measurements on sampled data and on networks."""

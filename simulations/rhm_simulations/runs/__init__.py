@@ -1,0 +1,1 @@
+"""Many runs: the result store, workers, threshold searches and sweeps."""
