@@ -9,3 +9,7 @@ from .learners.ntk import cnn_ntk as cnn_ntk
 from .learners.settings import Learner as Learner
 from .learners.training import Run as Run
 from .learners.training import train as train
+from .runs.tables import load_runs as load_runs
+from .runs.tables import write_csv as write_csv
+from .runs.thresholds import Threshold as Threshold
+from .runs.thresholds import threshold as threshold

@@ -1,9 +1,12 @@
 """scipy's single-precision matrix product, callable from cached kernels."""
 
+from typing import Any
+
 import numpy as np
 from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
+from threadpoolctl import ThreadpoolController
 
 from rhm_simulations.compiled import kernel
 from rhm_theory.inputs import Array
@@ -12,6 +15,12 @@ from rhm_theory.inputs import Array
 # when a cached kernel is loaded, so the kernels stay cacheable.
 binding.add_symbol("rhm_sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
 _sgemm = types.ExternalFunction("rhm_sgemm", types.void(*[types.uintp] * 13))
+_LIBRARIES = ThreadpoolController().select(user_api="blas")
+
+
+def one_thread() -> Any:
+    """A context in which BLAS uses one thread: these products are too small to share out."""
+    return _LIBRARIES.limit(limits=1)
 
 
 def workspace() -> Array:

@@ -40,10 +40,11 @@ class TunedTrainer:
 
     def _run(self, inputs: Inputs, order: Array, edges: Array, rate: float) -> float:
         total = 0.0
-        for start in range(0, len(edges) - 1, self._stride):
-            some = edges[start : start + self._stride + 1]
-            loss, rows = run_batches(self.buffers, inputs, order, some, rate, MOMENTUM)
-            total, self.table_rows = total + loss, self.table_rows + rows
+        with blas.one_thread():
+            for start in range(0, len(edges) - 1, self._stride):
+                some = edges[start : start + self._stride + 1]
+                loss, rows = run_batches(self.buffers, inputs, order, some, rate, MOMENTUM)
+                total, self.table_rows = total + loss, self.table_rows + rows
         return total
 
     def _numbered(self, data: Sample) -> Inputs:

@@ -1,0 +1,134 @@
+"""Where jobs run: in this process, in local worker processes, or on a dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+import loky
+
+from rhm_simulations.runs.jobs import Job, Record
+from rhm_theory.inputs import InputError, whole_number
+
+_WORKER_ENVIRONMENT = {
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_MEMORY_LEAK_SIZE": str(2**40),  # importing torch late is not a leak
+}
+
+
+class Pool(Protocol):
+    def capacity(self) -> int: ...
+    def submit(self, job: Job) -> Future[Record]: ...
+    def close(self) -> None: ...
+
+
+def worker_count(workers: int | None) -> int:
+    """By default, the cores that this process may use, within any container's or job's limit."""
+    return int(loky.cpu_count()) if workers is None else whole_number("workers", workers, 0, 1024)
+
+
+def open_pool(workers: int | None, scheduler: str | None) -> Pool:
+    if scheduler is not None:
+        return _Cluster(scheduler)
+    count = worker_count(workers)
+    return _Workers(count) if count else _ThisProcess()
+
+
+class _ThisProcess:
+    def capacity(self) -> int:
+        return 1
+
+    def submit(self, job: Job) -> Future[Record]:
+        future: Future[Record] = Future()
+        future.set_result(job.execute())
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+class _Workers:
+    """An executor for each worker, because a death breaks every job that its executor holds."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.latest: dict[Any, Future[Record]] = {}
+
+    def capacity(self) -> int:
+        return self.count
+
+    def submit(self, job: Job) -> Future[Record]:
+        for executor in [each for each, future in self.latest.items() if future.done()]:
+            try:
+                return self._give(executor, job)
+            except loky.BrokenProcessPool:
+                del self.latest[executor]
+                executor.shutdown(wait=False)
+        fresh = loky.ProcessPoolExecutor(
+            1, env=_WORKER_ENVIRONMENT, initializer=_start_worker, initargs=(os.getpid(),)
+        )
+        return self._give(fresh, job)
+
+    def _give(self, executor: Any, job: Job) -> Future[Record]:
+        self.latest[executor] = executor.submit(job.execute)
+        return self.latest[executor]
+
+    def close(self) -> None:
+        for executor in self.latest:
+            executor.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    """Leave Ctrl-C and standard output to the parent, and do not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+class _Cluster:
+    """Results return to the client, so the workers need no shared disk."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                'A scheduler needs dask. In the checkout, run: pip install ".[cluster]"'
+            ) from None
+        try:
+            self.client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No dask scheduler answers at {address} ({error}). "
+                "Start one with `dask scheduler`, and give the address that it prints."
+            ) from None
+        self.executor = self.client.get_executor(pure=False)
+
+    def capacity(self) -> int:
+        """More jobs than threads, so that none idles and an adaptive cluster grows."""
+        return 2 * int(sum(self.client.nthreads().values())) + 8
+
+    def submit(self, job: Job) -> Future[Record]:
+        future: Future[Record] = self.executor.submit(_execute_on_one_thread, job)
+        return future
+
+    def close(self) -> None:
+        self.executor.shutdown(wait=False)
+        self.client.close()
+
+
+def _execute_on_one_thread(job: Job) -> Record:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return job.execute()

@@ -1,0 +1,112 @@
+"""Running jobs through the store, so that none is done twice and no finished one is lost."""
+
+import random
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, Self, TypeVar
+
+from rhm_simulations.runs.jobs import Job, Record, failed
+from rhm_simulations.runs.pools import Pool, open_pool, worker_count
+from rhm_simulations.runs.progress import progress_bar
+from rhm_simulations.runs.store import Store
+from rhm_theory.storage import PathLike
+
+T = TypeVar("T")
+Plan = Generator[Job, Record, T]
+"""A computation that yields each job that it needs, and is sent that job's record."""
+
+_ATTEMPTS = 2
+
+
+class Runner:
+    """Workers and a result store, shared by any number of sweeps, searches and checks.
+
+    Use it in a ``with`` block, which stops the workers at its end.
+
+    Parameters
+    ----------
+    out
+        The result folder. Runs found there are reused. None keeps nothing.
+    workers
+        Local processes, each with one BLAS thread: by default one a core. 0 runs jobs in this
+        process.
+    scheduler
+        The address of a dask.distributed scheduler, to use in place of local workers.
+    progress
+        Show progress on standard error.
+    """
+
+    def __init__(
+        self,
+        out: PathLike | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: bool = False,
+    ) -> None:
+        self._workers, self._scheduler, self._progress = worker_count(workers), scheduler, progress
+        self._store = None if out is None else Store(out).prepare()
+        self._pool: Pool | None = None
+        self.made = 0
+        """How many jobs this runner has computed, not counting those found in the store."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+
+    def run(self, jobs: Sequence[Job], title: str) -> list[Record]:
+        return self.drive([_single(job) for job in jobs], title)
+
+    def drive(self, plans: Sequence[Plan[T]], title: str) -> list[T]:
+        """Advance all the plans side by side, and return what each returns."""
+        results: dict[int, Any] = {}
+        # In an order of this process's own, so that two on one folder seldom pick the same job.
+        ready: list[tuple[int, Any]] = [(index, None) for index in range(len(plans))]
+        random.SystemRandom().shuffle(ready)
+        flying: dict[Future[Record], tuple[int, Job, int]] = {}
+        made_before, capacity = self.made, 1
+
+        with progress_bar(title, len(plans), self._progress) as report:
+            while ready or flying:
+                while ready and len(flying) < capacity:
+                    index, record = ready.pop()
+                    try:
+                        job = plans[index].send(record)
+                    except StopIteration as stop:
+                        results[index] = stop.value
+                        report(len(results), self.made - made_before)
+                        continue
+                    if (found := self._store and self._store.get(job.key)) and not failed(found):
+                        ready.append((index, found))
+                    else:
+                        flying[self._opened().submit(job)] = (index, job, 1)
+                        capacity = self._opened().capacity()
+                for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
+                    index, job, attempt = flying.pop(future)
+                    if (error := future.exception()) and attempt < _ATTEMPTS:
+                        flying[self._opened().submit(job)] = (index, job, attempt + 1)
+                        continue
+                    record = job.failure(_lost(error)) if error else future.result()
+                    if self._store:
+                        self._store.put(record)
+                    self.made += 1
+                    ready.append((index, record))
+                    report(len(results), self.made - made_before)
+        return [results[index] for index in range(len(plans))]
+
+    def _opened(self) -> Pool:
+        self._pool = self._pool or open_pool(self._workers, self._scheduler)
+        return self._pool
+
+
+def _single(job: Job) -> Plan[Record]:
+    return (yield job)
+
+
+def _lost(error: BaseException) -> str:
+    summary = " ".join(str(error).split())[:300]
+    return f"No result came from a worker in {_ATTEMPTS} tries. {type(error).__name__}: {summary}"
