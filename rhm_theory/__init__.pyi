@@ -11,3 +11,12 @@ from .exact.predictions import signal as signal
 from .grammars.grammar import Grammar as Grammar
 from .inputs import InputError as InputError
 from .model import Model as Model
+from .exact.derivation import Derivation as Derivation
+from .exact.derivation import derive as derive
+from .exact.inference import Posterior as Posterior
+from .exact.inference import posterior as posterior
+from .exact.pairs import PairCorrelation as PairCorrelation
+from .exact.pairs import pair_correlation as pair_correlation
+from .exact.pairs import pair_p_star_asymptotic as pair_p_star_asymptotic
+from .exact.parsing import Parse as Parse
+from .exact.parsing import parse as parse

@@ -20,6 +20,10 @@ MAX_SYMBOLS = 2**31 - 1
 _MAX_P_MAX_DIGITS = 4000
 
 
+class ImpossibleModelError(InputError):
+    """Each size is allowed, but they cannot go together."""
+
+
 @dataclass(frozen=True)
 class Level:
     """One level of rules: each of `parents` symbols has `m` rules, of `s` symbols out of `v`."""
@@ -143,6 +147,11 @@ class Model:
         return all(level.probabilities is None for level in self.levels)
 
     @property
+    def uniform(self) -> bool:
+        """Whether this is the standard model: equally likely rules, and one v, m and s."""
+        return self.equiprobable and all(isinstance(x, int) for x in (self.v, self.m, self.s))
+
+    @property
     def log10_p_max(self) -> float:
         """log₁₀ of the number of different inputs. It is always cheap."""
         rules = sum(level.nodes * math.log10(level.m) for level in self.levels)
@@ -240,14 +249,14 @@ def _check_room(level: Level, depth: int) -> None:
     if level.parents * level.m <= room:
         return
     if depth == 0:
-        raise InputError(
+        raise ImpossibleModelError(
             f"n_classes × m = {level.parents} × {level.m} = {level.parents * level.m} rules need "
             f"different tuples, but there are only v^s = {room}. With m = {level.m}, n_classes "
             f"can be at most {room // level.m}; with n_classes = {level.parents}, m can be at "
             f"most {room // level.parents}. Lower one of them, or raise v or s."
         )
     limit = "v^(s-1)" if level.parents == level.v else f"v^s / {level.parents} parents"
-    raise InputError(
+    raise ImpossibleModelError(
         f"m = {level.m} is more than {limit} = {room // level.parents}, so some tuple would have "
         f"two parents. Lower m to {room // level.parents} or less, or raise v or s."
     )

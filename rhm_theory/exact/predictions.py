@@ -56,7 +56,7 @@ def signal(
     exact
         Return a Fraction in place of a float.
     """
-    return _rounded(_signal(source, unit, position, level, exact), exact)
+    return rounded(_signal(source, unit, position, level, exact), exact)
 
 
 def noise(
@@ -124,7 +124,7 @@ def p_star(
     value = formulas.p_star(S, Fraction(model.n_classes))
     if not replace and (p_max := _population(model, value, exact)):
         value = formulas.p_star_without_replacement(value, p_max)
-    return _rounded(value, exact)
+    return rounded(value, exact)
 
 
 @overload
@@ -138,7 +138,7 @@ def p_star_asymptotic(source: Source, *, exact: bool = False) -> Fraction | floa
     """
     model = model_of(source)
     collisions = math.prod((level.collision for level in model.levels), start=Fraction(1))
-    return _rounded(model.n_classes / collisions, exact)
+    return rounded(model.n_classes / collisions, exact)
 
 
 def p_star_spread(
@@ -204,7 +204,7 @@ def one_step_sensitivity(
 def over_sizes(function: Callable[[Fraction], Fraction], P: ArrayLike, exact: bool) -> Any:
     """Apply `function` to each training-set size. A curve may be drawn between whole sizes."""
     sizes = np.asarray(P, dtype=object)
-    values = [_rounded(function(_size(size)), exact) for size in sizes.ravel()]
+    values = [rounded(function(_size(size)), exact) for size in sizes.ravel()]
     if sizes.ndim == 0:
         return values[0]
     return np.array(values, dtype=object if exact else float).reshape(sizes.shape)
@@ -246,7 +246,7 @@ def _population(model: Model, P: Fraction, exact: bool) -> int | None:
     return None if negligible and not exact else model.p_max
 
 
-def _rounded(value: Fraction, exact: bool) -> Fraction | float:
+def rounded(value: Fraction, exact: bool) -> Fraction | float:
     if exact:
         return value
     if value and not sys.float_info.min < value < sys.float_info.max:

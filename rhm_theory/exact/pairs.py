@@ -1,0 +1,141 @@
+"""Correlations without labels: between a token or a patch, and another token."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhm_theory.exact.correlations import rows_by_unit
+from rhm_theory.exact.predictions import over_sizes, rounded
+from rhm_theory.exact.transitions import centred, drop_rounding, one, slot_matrices
+from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.inputs import Array, InputError, require_memory, whole_number
+from rhm_theory.model import Model
+from rhm_theory.units import Site, Unit
+
+
+@dataclass(frozen=True, eq=False)
+class PairCorrelation:
+    """The exact statistics of μ, a token or a patch, and of a token b, in one grammar.
+
+    Attributes
+    ----------
+    correlation
+        C(μ, b) = P(μ, b) − P(μ) P(b), with a row for each μ as in `joint`.
+    first, second
+        P(μ) and P(b).
+    level
+        The level of the lowest node above both.
+    """
+
+    correlation: Array
+    first: Array
+    second: Array
+    level: int
+
+    @property
+    def joint(self) -> Array:
+        """P(μ, b)."""
+        return np.asarray(self.correlation + np.outer(self.first, self.second))
+
+    @property
+    def signal(self) -> Any:
+        """S = Σ C(μ, b)²."""
+        return (self.correlation * self.correlation).sum()
+
+    def noise(self, P: ArrayLike) -> Any:
+        """E Σ (Ĉ − C)², exactly, for the sample covariance Ĉ of P ≥ 2 independent inputs.
+
+        It is (A − S) / P + (B + S) / (P (P − 1)). With x and y the centred one-hot vectors,
+        A = E |x|² |y|² and B = E |x|² E |y|².
+        """
+        A, B, S = map(Fraction, (*self._moments(), self.signal))
+
+        def at(size: Fraction) -> Fraction:
+            if size < 2:
+                raise InputError(f"A covariance needs two samples, and P = {size}. Give P ≥ 2.")
+            return max(Fraction(0), (A - S) / size + (B + S) / (size * (size - 1)))
+
+        return over_sizes(at, P, self.correlation.dtype == object)
+
+    @property
+    def p_star(self) -> float:
+        """The P at which the noise falls to the signal; infinite when the signal is zero."""
+        A, B, S = map(float, (*self._moments(), self.signal))
+        if S == 0:
+            return math.inf
+        return (A + math.sqrt(A * A + 4 * S * (B - A + 2 * S))) / (2 * S)
+
+    def _moments(self) -> tuple[Any, Any]:
+        x, y = (1 - 2 * p + p @ p for p in (self.first, self.second))
+        return x @ self.joint @ y, (x @ self.first) * (y @ self.second)
+
+
+def pair_correlation(
+    grammar: Grammar, first: int, second: int, *, unit: Unit = "token", exact: bool = False
+) -> PairCorrelation:
+    """The correlation of the token or patch at position `first` with the token at `second`.
+
+    It is that of two children of their lowest common ancestor, carried down both branches by the
+    slot matrices. Patches are numbered as patches, from 0 to d/s − 1.
+    """
+    model = require_grammar(grammar).model
+    site = Site.of(model, unit)
+    left, right = site.slots(first), Site.of(model, "token").slots(second)
+    size = sum(x.s * x.parents * x.v for x in model.levels) * (200 if exact else 16)
+    require_memory(size, "The slot matrices of this grammar", "Lower v or L.")
+    steps = [
+        slot_matrices(table, level, exact=exact)
+        for table, level in zip(grammar.rules, model.levels, strict=True)
+    ]
+    fork = next((k for k, slot in enumerate(left) if slot != right[k]), model.L - 1)
+    marginal = np.full(model.n_classes, one(exact) / model.n_classes)
+    for k in range(fork):
+        marginal = marginal @ steps[k][left[k]]
+
+    table, level = grammar.rules[fork], model.levels[fork]
+    inside = fork == len(left)  # the token is one of the patch's own
+    rows = np.arange(table[..., 0].size).reshape(-1, level.m) if inside else table[..., left[fork]]
+    both = np.full((rows.size if inside else level.v, level.v), 0 * one(exact))
+    np.add.at(both, (rows, table[..., right[fork]]), np.outer(marginal, level.weights(exact=exact)))
+    p, q = both.sum(axis=1), both.sum(axis=0)
+    C = drop_rounding(both - np.outer(p, q), both)
+    for k in range(fork + 1, model.L):
+        q, C = q @ steps[k][right[k]], drop_rounding(C @ centred(steps[k][right[k]]), C)
+        if k < len(left):
+            p, C = p @ steps[k][left[k]], drop_rounding(centred(steps[k][left[k]]).T @ C, C)
+    if not inside:
+        p, C = rows_by_unit(p[:, None], site, exact)[:, 0], rows_by_unit(C, site, exact)
+    return PairCorrelation(C, p, q, model.L - fork)
+
+
+def pair_p_star_asymptotic(model: Model, level: int) -> float:
+    """P_ℓ = v m^(2ℓ−1) / (1 − f), with f = m / v^(s−1), to leading order in 1/v.
+
+    It is the size at which tokens with a lowest common ancestor at `level` are seen to be
+    correlated (Cagnetta and Wyart, arXiv:2406.00048), and is infinite when f = 1.
+    """
+    level = whole_number("level", level, 1, model.L)
+    if not model.uniform:
+        raise InputError(
+            "The leading-order law is for equally likely rules and one v, m and s. "
+            "Use pair_correlation(grammar, ...).p_star, which is exact for any grammar."
+        )
+    v, m, s = (getattr(model.levels[0], size) for size in "vms")
+    if m >= v ** (s - 1):
+        return math.inf
+    return float(rounded(v * m ** (2 * level - 1) / (1 - Fraction(m, v ** (s - 1))), exact=False))
+
+
+def nearest_pairs(model: Model, unit: Unit = "token") -> dict[int, tuple[int, int]]:
+    """{level: (first, second)}: the last token, and the nearest unit that it meets at a level."""
+    size = 1 if Site.of(model, unit).patch is None else model.levels[-1].s
+    distances = (model.d // (level.nodes * level.s) for level in reversed(model.levels))
+    return {
+        level: ((model.d - 1 - distance) // size, model.d - 1)
+        for level, distance in enumerate(distances, 1)
+        if distance >= size
+    }
