@@ -23,6 +23,13 @@ def unpack_tuples(keys: Array, v: int, s: int) -> Array:
     return np.stack([keys // v ** (s - 1 - slot) % v for slot in range(s)], axis=-1)
 
 
+def tuples_of_keys(keys: Array, v: int, s: int) -> Array:
+    """The inverse of `tuple_keys`, for a flat array of keys."""
+    if keys.dtype.kind == "V":
+        return keys.view(np.min_scalar_type(v)).reshape(len(keys), s)
+    return unpack_tuples(keys, v, s)
+
+
 def find_keys(known: Array, wanted: Array) -> Array:
     """The index in `known` of each wanted key, or -1 where it is absent."""
     order = np.argsort(known)

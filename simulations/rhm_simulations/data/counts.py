@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from rhm_simulations.data.sampler import Sample, sample_chunks
+from rhm_simulations.data.sampler import sample_chunks
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import generator
 from rhm_theory.grammars.grammar import Grammar, require_grammar
@@ -47,13 +47,15 @@ def sample_counts(
     slots = site.slots(position)
     if not replace:
         model.require_distinct(P)
-    cells = model.n_classes * max(x.parents * x.m + x.v for x in model.levels)
+    n = model.n_classes
+    cells = n * max(x.parents * x.m + x.v for x in model.levels)
     require_memory(32 * cells, "The table of counts", "Lower v, m or n_classes.")
     if method == "inputs":
         chunks = sample_chunks(grammar, P, seed, replace=replace, hidden=level > 0)
-        return np.asarray(sum(count(grammar, data, site, position, level) for data in chunks))
+        tables = (_count(grammar, site, x.symbols(level), position, x.labels, n) for x in chunks)
+        return np.asarray(sum(tables))
 
-    rng, n = generator(seed, "counts"), model.n_classes
+    rng = generator(seed, "counts")
     population = model.p_max_capped(MAX_POPULATION)
     if replace or population == MAX_POPULATION:
         classes = rng.multinomial(P, np.full(n, 1 / n))
@@ -63,17 +65,28 @@ def sample_counts(
     return draw_without_replacement(everything, P, rng)
 
 
-def count(grammar: Grammar, data: Sample, site: Site, position: int, level: int) -> Array:
-    """N(μ, α) in `data`."""
-    symbols, n = data.symbols(level), grammar.model.n_classes
+def count_pairs(grammar: Grammar, P: int, seed: int, unit: Unit, first: int, second: int) -> Array:
+    """N(μ, b) for the unit at `first` and the token at `second`, in P sampled inputs."""
+    site, tokens = Site.of(grammar.model, unit), Site.of(grammar.model, "token")
+    site.slots(first)
+    tokens.slots(second)
+    chunks = sample_chunks(grammar, P, seed, replace=True, hidden=False)
+    v = tokens.path[-1].v
+    return np.asarray(sum(_count(grammar, site, x.tokens, first, x.tokens[:, second], v) for x in chunks))
+
+
+def _count(
+    grammar: Grammar, site: Site, symbols: Array, position: int, columns: Array, n: int
+) -> Array:
+    """How often each token or patch at `position` meets each of the n values in `columns`."""
     if site.patch is None:
         rows, size = symbols[:, position].astype(np.int64), site.path[-1].v
     else:
         v, s = site.patch.v, site.patch.s
-        valid = tuple_keys(grammar.patches(level), v)
+        valid = tuple_keys(grammar.rules[len(site.path)], v).ravel()
         rows = find_keys(valid, tuple_keys(symbols[:, position * s : (position + 1) * s], v))
         size = len(valid)
-    return np.bincount(rows * n + data.labels, minlength=size * n).reshape(size, n)
+    return np.bincount(rows * n + columns, minlength=size * n).reshape(size, n)
 
 
 def _deal(

@@ -43,12 +43,12 @@ class Job:
             result = self.call()
         except Exception as error:
             return self.failure(f"{type(error).__name__}: {error}")
-        return self._record(result, time.perf_counter() - start)
+        return self.record(result, time.perf_counter() - start)
 
     def failure(self, cause: str) -> Record:
-        return self._record({"status": "failed", "cause": cause}, None)
+        return self.record({"status": "failed", "cause": cause})
 
-    def _record(self, result: dict[str, Any], seconds: float | None) -> Record:
+    def record(self, result: dict[str, Any], seconds: float | None = None) -> Record:
         header = {"format": FORMAT, "version": VERSION, "key": self.key, "kind": self.kind}
         body = {"spec": self.spec, "result": result, "seconds": seconds}
         return {**header, "revision": REVISION, **body, "libraries": _libraries()}

@@ -14,7 +14,10 @@ from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.model import Model
 from rhm_theory.storage import PathLike, atomic_write, writable_file
 
-_MEASURES = ["test_error", "relative_error", "last_test_error", "train_error", "train_loss"]
+_MEASURES = [
+    *("test_error", "relative_error", "last_test_error", "last_relative_error"),
+    *("train_error", "train_loss"),
+]
 _COLUMNS = [
     *("model", "v", "m", "s", "L", "n_classes", "p_star", "p_star_asymptotic", "origin"),
     *("learner", "settings", "width", "P", "seed", "status", *_MEASURES),
@@ -36,6 +39,7 @@ def run_table(records: Iterable[Record]) -> pd.DataFrame:
     table = pd.DataFrame([_row(record) for record in records], columns=_COLUMNS)
     numbers = dict.fromkeys([*_MEASURES, "seconds"], float)
     table = table.astype({**numbers, "steps": "Int64", "width": "Int64", "seed": "Int64"})
+    table["last_relative_error"] = table["last_test_error"] / (1 - 1 / table["n_classes"])
     return table.sort_values(_ORDER, ignore_index=True)
 
 

@@ -1,0 +1,49 @@
+"""A run that another program made."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rhm_simulations.runs.jobs import Job, Record
+from rhm_theory.inputs import InputError
+from rhm_theory.model import Model
+
+
+@dataclass(frozen=True)
+class ForeignRun:
+    origin: str
+    model: Model
+    learner: dict[str, Any]
+    P: int
+    seed: int | None
+    error: float
+    identity: str
+    """What else tells it from other runs, so that a second import adds nothing."""
+    status: str = "unknown"
+    train_loss: float | None = None
+    steps: int | None = None
+    may_overlap: bool = False
+
+    def record(self, source: str) -> Record:
+        spec = {name: getattr(self, name) for name in ("origin", "learner", "P", "seed", "identity")}
+        spec |= {"model": self.model.to_dict(), "may_overlap": self.may_overlap}
+        usable = self.status in ("converged", "unknown")
+        finite = self.train_loss is not None and math.isfinite(self.train_loss)
+        result = {
+            "status": self.status,
+            "test_error": self.error if usable else None,
+            "relative_error": self.error / (1 - 1 / self.model.n_classes) if usable else None,
+            "last_test_error": self.error,
+            "train_loss": self.train_loss if finite else None,
+            "steps": self.steps,
+            "source": source,
+        }
+        return Job("imported", spec, dict).record(result)
+
+
+def error_fraction(name: str, value: Any, *, percent: bool = False) -> float:
+    """An error or an accuracy, as a fraction."""
+    top = 100 if percent else 1
+    if not 0 <= float(value) <= top:
+        raise InputError(f"{name} = {value} is not between 0 and {top}. Check its unit.")
+    return float(value) / top

@@ -1,0 +1,82 @@
+"""Signal and noise, measured from pairs of independent training sets.
+
+If Ĉ₁ and Ĉ₂ are unbiased and independent, Σ Ĉ₁ Ĉ₂ has the signal as its mean and
+Σ (Ĉ₁ − Ĉ₂)² / 2 has the noise. So neither measurement assumes a formula for the other.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rhm_simulations.data.counts import Route, count_pairs, sample_counts
+from rhm_simulations.measure.means import Measured, mean_of
+from rhm_simulations.measure.trials import each_trial
+from rhm_simulations.seeds import derive_seed
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.inputs import Array, whole_number
+from rhm_theory.model import Model
+from rhm_theory.units import Unit
+
+
+class SignalAndNoise(NamedTuple):
+    signal: Measured
+    noise: Measured
+
+
+def measure_correlation(
+    source: Model | Grammar,
+    P: int,
+    *,
+    unit: Unit = "patch",
+    position: int = 0,
+    level: int = 0,
+    replace: bool = True,
+    trials: int = 200,
+    seed: int = 0,
+    route: Route = "direct",
+) -> SignalAndNoise:
+    """Measure what `rhm_theory.signal` and `rhm_theory.noise` predict, with standard errors.
+
+    Each trial draws two training sets of size P, and for a Model a fresh grammar.
+    See `sample_counts` for `route`.
+    """
+
+    def estimate(grammar: Grammar, seed: int) -> Array:
+        N = sample_counts(
+            grammar, P, seed, unit=unit, position=position, level=level, replace=replace, route=route
+        )
+        return np.asarray((N - N.mean(axis=1, keepdims=True)) / N.sum())
+
+    return _measure(estimate, source, P, trials, seed)
+
+
+def measure_pair_correlation(
+    source: Model | Grammar,
+    P: int,
+    first: int,
+    second: int,
+    *,
+    unit: Unit = "token",
+    trials: int = 200,
+    seed: int = 0,
+) -> SignalAndNoise:
+    """Measure the signal and noise of `rhm_theory.pair_correlation` on sampled inputs."""
+    P = whole_number("P", P, 2, 10**10)
+
+    def estimate(grammar: Grammar, seed: int) -> Array:
+        N = count_pairs(grammar, P, seed, unit, first, second).astype(float)
+        return np.asarray((N - np.outer(N.sum(axis=1), N.sum(axis=0)) / P) / (P - 1))
+
+    return _measure(estimate, source, P, trials, seed)
+
+
+def _measure(
+    estimate: Callable[[Grammar, int], Array], source: Model | Grammar, P: int, trials: int, seed: int
+) -> SignalAndNoise:
+    signals, noises = [], []
+    for grammar, data_seed in each_trial(source, trials, seed, P):
+        a, b = (estimate(grammar, derive_seed(data_seed, copy)) for copy in (1, 2))
+        signals.append((a * b).sum())
+        noises.append(((a - b) ** 2).sum() / 2)
+    return SignalAndNoise(mean_of(signals), mean_of(noises))

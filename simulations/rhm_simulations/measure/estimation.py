@@ -1,0 +1,127 @@
+"""The signal and P* of any labelled sequences of discrete symbols."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rhm_simulations.measure.symbols import Cells, as_array, coded_columns, token_matrix
+from rhm_simulations.measure.synonyms import SynonymFinder
+from rhm_simulations.measure.unbiased import SignalEstimate, estimate_signal, jackknife_error
+from rhm_theory.inputs import Array, InputError, require_memory, whole_number
+from rhm_theory.tuples import tuples_of_keys
+
+MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The outcome of `estimate`.
+
+    This P* is the size at which the correlations of patches with the label stand out from their
+    sampling noise. Outside the RHM it promises nothing about any network.
+
+    Attributes
+    ----------
+    p_star
+        (1 − Σ P(α)² − S) / S. None when the signal cannot be told from zero.
+    low, high
+        Its 95% interval. With no signal detected, `low` is a lower bound and `high` is None.
+    signal, stderr
+        The unbiased estimate of S, averaged over positions, and its jackknife error.
+    noise
+        The sampling noise at this number of rows; it falls as 1 / P.
+    by_position
+        The same for each patch; `start` is its first token.
+    synonyms
+        Groups of patches that are informative and alike in what they say about the label.
+    """
+
+    p_star: float | None
+    low: float
+    high: float | None
+    signal: float
+    stderr: float
+    noise: float
+    rows: int
+    n_classes: int
+    patch_size: int
+    by_position: pd.DataFrame = field(repr=False, compare=False)
+    synonyms: list[list[tuple[Any, ...]]] = field(repr=False)
+
+
+def estimate(
+    tokens: ArrayLike, labels: ArrayLike, *, patch_size: int = 2, stride: int | None = None
+) -> Estimate:
+    """Estimate S = Σ (P(μ, α) − P(μ) P(α))² and P* from independent, labelled rows.
+
+    Parameters
+    ----------
+    tokens
+        Shape (P, d), of integers or text; P strings of one length; or one-hot vectors.
+    labels
+        P integers or texts. Class frequencies may be unknown and unequal.
+    patch_size, stride
+        Patches start every `stride` tokens; by default they tile the sequence. Only the patches
+        that occur are counted, so v^s may be of any size.
+    """
+    matrix = token_matrix(tokens)
+    n, d = matrix.shape
+    classes, frequencies = _classes(labels, n)
+    size = whole_number("patch_size", patch_size, 1, d)
+    starts = range(0, d - size + 1, size if stride is None else whole_number("stride", stride))
+    require_memory(n * (4 * d + 200), f"An estimate from {n:,} rows", "Use fewer rows.")
+    codes, alphabet = coded_columns(matrix)
+    v, impurity = max(2, len(alphabet)), (1 - frequencies @ frequencies) * n / (n - 1)
+
+    finder, shifts, found = SynonymFinder(frequencies, len(starts)), np.zeros(n), []
+    for start in starts:
+        cells = Cells.of(codes[start : start + size], v, classes, len(frequencies))
+        signal, shift = estimate_signal(cells)
+        found.append(signal)
+        shifts += shift  # positions are correlated, so a row is left out of all at once
+        finder.add(cells)
+    value, plain = np.mean([(each.value, each.plain) for each in found], axis=0).tolist()
+    overall = _summary(SignalEstimate(value, jackknife_error(shifts) / len(starts), plain), impurity, n)
+    rows = [{"start": k, **_summary(x, impurity, n)} for k, x in zip(starts, found, strict=True)]
+    groups = [] if overall["p_star"] is None else finder.groups()
+    return Estimate(
+        **overall,
+        rows=n,
+        n_classes=len(frequencies),
+        patch_size=size,
+        by_position=pd.DataFrame(rows).astype({"p_star": float, "high": float}),
+        synonyms=[list(map(tuple, alphabet[tuples_of_keys(x, v, size)].tolist())) for x in groups],
+    )
+
+
+def _classes(labels: ArrayLike, rows: int) -> tuple[Array, Array]:
+    array = as_array("labels", labels)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"labels has shape {array.shape}. Give one for each of the {rows:,} rows.")
+    if rows < 5:
+        raise InputError(f"There are {rows} rows. An unbiased estimate needs at least 5.")
+    classes, names = pd.factorize(array.ravel())
+    if not 2 <= len(names) <= min(MAX_CLASSES, rows - 1):
+        raise InputError(
+            f"There are {len(names):,} classes in {rows:,} rows. Give 2 to {MAX_CLASSES:,} "
+            "classes, and more rows than classes; check that these are the labels."
+        )
+    return classes, np.bincount(classes) / rows
+
+
+def _summary(signal: SignalEstimate, impurity: float, rows: int) -> dict[str, Any]:
+    def p_star(S: float) -> float:
+        return max(0.0, float(impurity / S - 1))
+
+    low, high = signal.interval(rows)
+    return {
+        "signal": signal.value,
+        "stderr": signal.stderr,
+        "noise": float(impurity - max(signal.value, 0)) / rows,
+        "p_star": p_star(signal.value) if low else None,
+        "low": p_star(high),
+        "high": p_star(low) if low else None,
+    }

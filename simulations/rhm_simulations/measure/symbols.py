@@ -1,0 +1,103 @@
+"""Any discrete symbols as small integers, and the counts of one position's patches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rhm_theory.inputs import Array, InputError, integer_array
+from rhm_theory.tuples import tuple_keys
+
+_BLOCK = 2**16
+_DENSE = 2**20
+
+
+def as_array(name: str, values: ArrayLike) -> Array:
+    try:
+        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Give one length.") from None
+    if array.dtype.kind == "O" and (missing := np.argwhere(pd.isna(array))).size:
+        raise InputError(f"Row {missing[0, 0]} of {name} has a missing value. Remove the row.")
+    if array.dtype.kind == "b":
+        return array.astype(np.uint8)
+    if array.dtype.kind == "f" and array.ndim < 3:
+        return integer_array(name, array)
+    return array.astype(str) if array.dtype.kind == "S" else array
+
+
+def token_matrix(tokens: ArrayLike) -> Array:
+    """Shape (P, d), from that, from P strings, or from one-hot vectors on either axis."""
+    array = as_array("tokens", tokens)
+    if array.ndim == 1 and array.dtype.kind in "UO":
+        strings = array.astype(str)
+        if len(lengths := np.unique(np.strings.str_len(strings))) != 1 or not lengths[0]:
+            raise InputError(f"The strings have lengths {lengths[:5]}. Give one length.")
+        return strings.astype(f"U{lengths[0]}").view("U1").reshape(len(strings), -1)
+    if array.ndim == 3 and array.dtype.kind in "iuf" and array.size:
+        hot = array == array.max()
+        axes = [axis for axis in (1, 2) if np.all(hot.sum(axis=axis) == 1)]
+        if len(axes) == 1:
+            return np.asarray(hot.argmax(axis=axes[0]))
+    if array.ndim != 2 or not array.size:
+        raise InputError(
+            f"tokens has shape {array.shape}. Give (rows, positions), a string for each row, "
+            "or vectors that are one-hot along exactly one axis."
+        )
+    return array
+
+
+def coded_columns(tokens: Array) -> tuple[Array, Array]:
+    """(codes of shape (d, P), alphabet), made a block of rows at a time to spare memory."""
+    rows = max(1, _BLOCK // tokens.shape[1])
+    if tokens.dtype.kind in "iu" and int(tokens.max()) - int(tokens.min()) < 2**16:
+        lowest = int(tokens.min())
+        alphabet = np.array(range(lowest, int(tokens.max()) + 1))
+        codes = np.empty(tokens.shape[::-1], np.min_scalar_type(len(alphabet) - 1))
+        for start in range(0, len(tokens), rows):
+            block = tokens[start : start + rows] - tokens.dtype.type(lowest)
+            codes[:, start : start + rows] = block.astype(codes.dtype).T
+        return codes, alphabet
+    starts = range(0, len(tokens), 16 * rows)
+    seen = [pd.unique(tokens[start : start + 16 * rows].ravel()) for start in starts]
+    alphabet = np.array(sorted(pd.unique(np.concatenate(seen)), key=str), object)
+    codes, index = np.empty(tokens.shape[::-1], np.min_scalar_type(len(alphabet))), pd.Index(alphabet)
+    for start in starts:
+        block = tokens[start : start + 16 * rows]
+        codes[:, start : start + 16 * rows] = index.get_indexer(block.ravel()).reshape(block.shape).T
+    return codes, alphabet
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The (patch, class) pairs that occur at one position. No other is ever listed."""
+
+    of_row: Array
+    patch: Array
+    label: Array
+    count: Array
+    keys: Array
+    """The `tuple_keys` of each patch."""
+
+    @classmethod
+    def of(cls, columns: Array, v: int, labels: Array, n_classes: int) -> "Cells":
+        keys = tuple_keys(columns.T, v)
+        if keys.dtype.kind == "i" and v ** len(columns) * n_classes < 2**63:
+            of_row, cells, count = _numbered(keys * n_classes + labels)
+            patch, known, _ = _numbered(cells // n_classes)
+        else:
+            known, patch_of_row = np.unique(keys, return_inverse=True)
+            of_row, cells, count = _numbered(patch_of_row * n_classes + labels)
+            patch = cells // n_classes
+        return cls(of_row, patch, cells % n_classes, count.astype(float), known)
+
+
+def _numbered(keys: Array) -> tuple[Array, Array, Array]:
+    """(each key's number, the distinct keys, their counts), in linear time."""
+    if keys.max() < _DENSE:
+        counts = np.bincount(keys)
+        present = np.flatnonzero(counts)
+        return (np.cumsum(counts > 0) - 1)[keys], present, counts[present]
+    numbers, distinct = pd.factorize(keys)
+    return numbers, distinct, np.bincount(numbers)

@@ -1,0 +1,70 @@
+"""The signal of labelled data without bias, its jackknife error, and an interval for it.
+
+S = Σ (P(μ, α) − P(μ) P(α))² is the Hilbert–Schmidt independence criterion for the kernels
+[μ = μ'] and [α = α']. Its U-statistic is unbiased whatever the class frequencies, and needs only
+four sums over the table of counts.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rhm_simulations.measure.symbols import Cells
+from rhm_theory.inputs import Array
+
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class SignalEstimate:
+    value: float
+    stderr: float
+    plain: float
+    """‖Ĉ‖², which is signal plus noise."""
+
+    def interval(self, rows: int) -> tuple[float, float]:
+        """A 95% interval, symmetric in ‖Ĉ‖, whose variance hardly depends on the signal.
+
+        Its upper end is never below 3 / (number of pairs of rows): no fewer matches can be seen.
+        """
+        floor = 6 / (rows * (rows - 1))
+        if self.plain <= 0:
+            return 0.0, floor
+        noise, half = self.plain - self.value, _Z * self.stderr / (2 * math.sqrt(self.plain))
+        low = max(0, math.sqrt(self.plain) - half) ** 2 - noise
+        high = (math.sqrt(max(self.plain, noise)) + half) ** 2 - noise
+        return (low if low > floor else 0.0), max(high, floor)
+
+
+def estimate_signal(cells: Cells) -> tuple[SignalEstimate, Array]:
+    """The estimate, and for each row how far it moves when that row is left out."""
+    N, n = cells.count, len(cells.of_row)
+    by_patch, by_class = np.bincount(cells.patch, N), np.bincount(cells.label, N)
+    # For a row in each cell: the other rows with its patch, and the other rows with its class.
+    k, c = by_patch[cells.patch] - 1, by_class[cells.label] - 1
+    both, same_patch, same_class, crossed = N @ (N - 1), N @ k, N @ c, N @ (k * c)
+    value = _u_statistic(n, both, same_patch, same_class, crossed)
+    c_of_patch = np.bincount(cells.patch, N * c)[cells.patch] - c
+    k_of_class = np.bincount(cells.label, N * k)[cells.label] - k
+    without = _u_statistic(
+        n - 1,
+        both - 2 * (N - 1),
+        same_patch - 2 * k,
+        same_class - 2 * c,
+        crossed - k * c - c_of_patch - k_of_class + (N - 1),
+    )
+    shifts = (without - value)[cells.of_row]
+    independent = (by_patch @ by_patch) * (by_class @ by_class) / n**2
+    plain = (N @ N - 2 * N @ ((k + 1) * (c + 1)) / n + independent) / n**2
+    return SignalEstimate(float(value), jackknife_error(shifts), float(plain)), shifts
+
+
+def jackknife_error(shifts: Array) -> float:
+    return math.sqrt((len(shifts) - 1) * shifts.var())
+
+
+def _u_statistic(n: int, both: Any, same_patch: Any, same_class: Any, crossed: Any) -> Any:
+    total = both + same_patch * same_class / ((n - 1) * (n - 2)) - 2 * crossed / (n - 2)
+    return total / (n * (n - 3))
