@@ -1,0 +1,1 @@
+"""The `rhm` command: options and printing only."""

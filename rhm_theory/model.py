@@ -119,7 +119,7 @@ class Model:
             object.__setattr__(self, name, value)
         if both := dict(self.zipf).keys() & dict(self.probabilities).keys():
             raise InputError(f"Level {min(both)} has both zipf and probabilities. Give one.")
-        for depth, level in enumerate(self.levels):
+        for depth, level in reversed(list(enumerate(self.levels))):
             _check_room(level, depth)
 
     @cached_property

@@ -12,7 +12,12 @@ from rhm_theory.units import Site, Unit
 
 
 def joint(
-    grammar: Grammar, *, unit: Unit = "patch", position: int = 0, level: int = 0, exact: bool = False
+    grammar: Grammar,
+    *,
+    unit: Unit = "patch",
+    position: int = 0,
+    level: int = 0,
+    exact: bool = False,
 ) -> Array:
     """P(μ, α), exactly, with a row for each μ and a column for each class α.
 
@@ -36,7 +41,12 @@ def joint(
 
 
 def correlation(
-    grammar: Grammar, *, unit: Unit = "patch", position: int = 0, level: int = 0, exact: bool = False
+    grammar: Grammar,
+    *,
+    unit: Unit = "patch",
+    position: int = 0,
+    level: int = 0,
+    exact: bool = False,
 ) -> Array:
     """C(μ, α) = P(μ, α) − P(μ) / n_c, exactly. Arguments and shape are those of `joint`."""
     site = Site.of(require_grammar(grammar).model, unit, level)
@@ -47,7 +57,12 @@ def correlation(
 
 
 def class_given(
-    grammar: Grammar, *, unit: Unit = "patch", position: int = 0, level: int = 0, exact: bool = False
+    grammar: Grammar,
+    *,
+    unit: Unit = "patch",
+    position: int = 0,
+    level: int = 0,
+    exact: bool = False,
 ) -> Array:
     """f(α | μ) = P(μ, α) / P(μ), exactly; NaN where μ never occurs. See `joint` for arguments."""
     table = joint(grammar, unit=unit, position=position, level=level, exact=exact)

@@ -122,7 +122,9 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
         size = model.s if model else 2
         scaled = sp.cancel(correction.subs(s, size).subs(v, 1 / epsilon))
         series = sp.series(scaled, epsilon, 0, 3).removeO() ** depth
-        terms = [sp.factor(series.diff(epsilon, k).subs(epsilon, 0)) / sp.factorial(k) for k in range(3)]
+        terms = [
+            sp.factor(series.diff(epsilon, k).subs(epsilon, 0)) / sp.factorial(k) for k in range(3)
+        ]
         expansion = sum(term / v**k for k, term in enumerate(terms))
         step("expansion", f"To second order in 1/v, for s = {size}:", law, limit * expansion)
     if model is None:
@@ -130,7 +132,9 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
 
     shrinks = [shrink.subs({F: sp.Rational(x.collision), s: x.s}) for x in site.path]
     values = [each.subs(v, x.v) for each, x in zip(shrinks, site.path, strict=True)]
-    top = signal.subs(lam, 1).subs({n_c: model.n_classes, F: sp.Rational(model.levels[-1].collision)})
+    top = signal.subs(lam, 1).subs(
+        {n_c: model.n_classes, F: sp.Rational(model.levels[-1].collision)}
+    )
 
     def p_star(factors: list[Any]) -> Any:
         return crossing.subs({n_c: model.n_classes, S: top * sp.Mul(*factors)})

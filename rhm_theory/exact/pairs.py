@@ -1,9 +1,10 @@
 """Correlations without labels: between a token or a patch, and another token."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from rhm_theory.exact.correlations import rows_by_unit
 from rhm_theory.exact.predictions import over_sizes, rounded
 from rhm_theory.exact.transitions import centred, drop_rounding, one, slot_matrices
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar, model_of, require_grammar, seeded_grammars
 from rhm_theory.inputs import Array, InputError, require_memory, whole_number
 from rhm_theory.model import Model
 from rhm_theory.units import Site, Unit
@@ -139,3 +140,31 @@ def nearest_pairs(model: Model, unit: Unit = "token") -> dict[int, tuple[int, in
         for level, distance in enumerate(distances, 1)
         if distance >= size
     }
+
+
+class LevelThreshold(NamedTuple):
+    level: int
+    distance: int
+    p_star: float
+    p_star_asymptotic: float | None
+
+
+def level_thresholds(
+    source: Model | Grammar, *, unit: Unit = "token", grammars: int = 20, seed: int = 0
+) -> list[LevelThreshold]:
+    """The P at which each level shows without labels, beside the leading-order law if it applies.
+
+    The last token is paired with the nearest token or patch that it meets at each level. A
+    Grammar gives its exact values; a Model gives their medians over `grammars` random grammars.
+    """
+    model = model_of(source)
+    drawn = seeded_grammars(source, grammars if source is model else 1, seed).values()
+    return [
+        LevelThreshold(
+            level,
+            model.d // (model.levels[-level].nodes * model.levels[-level].s),
+            statistics.median(pair_correlation(x, *pair, unit=unit).p_star for x in drawn),
+            pair_p_star_asymptotic(model, level) if model.uniform else None,
+        )
+        for level, pair in nearest_pairs(model, unit).items()
+    ]

@@ -72,7 +72,9 @@ def count_pairs(grammar: Grammar, P: int, seed: int, unit: Unit, first: int, sec
     tokens.slots(second)
     chunks = sample_chunks(grammar, P, seed, replace=True, hidden=False)
     v = tokens.path[-1].v
-    return np.asarray(sum(_count(grammar, site, x.tokens, first, x.tokens[:, second], v) for x in chunks))
+    return np.asarray(
+        sum(_count(grammar, site, x.tokens, first, x.tokens[:, second], v) for x in chunks)
+    )
 
 
 def _count(

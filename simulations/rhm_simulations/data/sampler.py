@@ -76,7 +76,9 @@ def sample(
     """
     model = require_grammar(grammar).model
     P = whole_number("P", P)
-    threads = whole_number("threads", numba.config.NUMBA_NUM_THREADS if threads is None else threads)
+    threads = whole_number(
+        "threads", numba.config.NUMBA_NUM_THREADS if threads is None else threads
+    )
     if not replace:
         model.require_distinct(P)
     row_bytes = 4 * model.d * (2 if hidden else 1) + (8 if replace else 48)

@@ -56,7 +56,10 @@ def read_table(path: PathLike, is_header: Callable[[list[str]], bool], wanted: s
 
 def _cells(line: str, delimiter: str) -> list[str]:
     try:
-        cells = [x.strip() for x in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+        cells = [
+            x.strip()
+            for x in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        ]
     except csv.Error:
         return []
     while cells and not cells[-1]:

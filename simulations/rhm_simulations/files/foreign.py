@@ -25,7 +25,9 @@ class ForeignRun:
     may_overlap: bool = False
 
     def record(self, source: str) -> Record:
-        spec = {name: getattr(self, name) for name in ("origin", "learner", "P", "seed", "identity")}
+        spec = {
+            name: getattr(self, name) for name in ("origin", "learner", "P", "seed", "identity")
+        }
         spec |= {"model": self.model.to_dict(), "may_overlap": self.may_overlap}
         usable = self.status in ("converged", "unknown")
         finite = self.train_loss is not None and math.isfinite(self.train_loss)

@@ -35,7 +35,9 @@ def import_runs(
         Whether tables give errors or accuracies in percent. By default a % sign, or values
         above 1, show that they do.
     """
-    files = _files(paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths], out)
+    files = _files(
+        paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths], out
+    )
     store = Store(out).prepare()
     records, skipped, read = {}, {}, set()
     for file in files:

@@ -106,7 +106,9 @@ class PublishedFile:
             model=model,
             learner={"name": str(kind), **{key: plain[key] for key in kept if key in plain}},
             P=whole_number("The training-set size", self._need("train_size", "ptr")),
-            seed=whole_number("The seed", self._need("seed_rules", "seed_init"), -(2**63), 2**63 - 1),
+            seed=whole_number(
+                "The seed", self._need("seed_rules", "seed_init"), -(2**63), 2**63 - 1
+            ),
             error=error,
             status=status,
             train_loss=loss,

@@ -111,7 +111,9 @@ def _run(row: dict[str, str], error: float, seen: Counter[str]) -> ForeignRun:
         seed=seed,
         error=error,
         identity=f"{error!r}#{seen[content]}",
-        status=status if status in ("converged", "out_of_steps", "diverged", "failed") else "unknown",
+        status=status
+        if status in ("converged", "out_of_steps", "diverged", "failed")
+        else "unknown",
         may_overlap=given.get("overlap", "true").casefold() not in ("false", "0", "no"),
     )
 

@@ -75,7 +75,11 @@ def _columns(table: Table, label: str, ignore: Sequence[str]) -> tuple[int, list
     keys = [column_key(name) for name in table.header]
     if keys.count(column_key(label)) > 1:
         raise InputError(f"{table.path} has two columns named {label!r}. Rename one.")
-    dropped = {column_key(label), *_ROW_NAMES, *(one_of("column", column_key(x), keys) for x in ignore)}
+    dropped = {
+        column_key(label),
+        *_ROW_NAMES,
+        *(one_of("column", column_key(x), keys) for x in ignore),
+    }
     columns = [k for k, key in enumerate(keys) if key not in dropped]
     strings = [k for k in columns if keys[k] in _STRING_COLUMNS]
     if not columns:

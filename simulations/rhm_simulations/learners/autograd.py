@@ -16,9 +16,13 @@ def torch_device(name: str) -> torch.device:
     try:
         device = torch.device("cpu" if name == "torch" else name)
     except RuntimeError:
-        raise InputError(f"Unknown device {name!r}. Give cpu, torch, cuda, cuda:N or mps.") from None
+        raise InputError(
+            f"Unknown device {name!r}. Give cpu, torch, cuda, cuda:N or mps."
+        ) from None
     if device.type != "cpu":
-        present = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        present = (
+            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        )
         count = torch.accelerator.device_count() if present and present.type == device.type else 0
         if (device.index or 0) >= count:
             raise InputError(

@@ -115,7 +115,9 @@ class Learner:
         width = 4 * max(x.v**x.s for x in model.levels) if paper else max(64, 16 * -(-rules // 16))
         defaults = {
             "protocol": "quick",
-            "width": width if self.name == "cnn" else max(width, 512 if self.name == "shallow" else 128),
+            "width": width
+            if self.name == "cnn"
+            else max(width, 512 if self.name == "shallow" else 128),
             "depth": max(2, model.L),
             "learning_rate": 0.1,
             "input_scale": 1.0 if paper else math.sqrt(bottom.v),
@@ -151,7 +153,7 @@ def _checked(option: str, value: Any) -> Any:
         case "replace":
             return one_of("value of replace", value, ("true", "false")) == "true"
         case "label_noise":
-            return 0.0 if value == 0 else real_number(option, value, 0, 1)
+            return 0.0 if value in (0, "0", "0.0") else real_number(option, value, 0, 1)
         case "learning_rate" | "input_scale" | "stop_loss" | "ridge":
             return real_number(option, value, 0)
         case "depth":

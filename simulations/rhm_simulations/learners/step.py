@@ -183,7 +183,9 @@ def _backward(b: Buffers, data: Inputs, size: int) -> None:
         for row in range(count):
             _add(centre, below[row], F(1))
             for token in range(tokens):
-                _add(embedding[data.patches[b.row_patch[slot, row], token]], below[row], b.scales[0])
+                _add(
+                    embedding[data.patches[b.row_patch[slot, row], token]], below[row], b.scales[0]
+                )
     for row in range(len(embedding)):
         _add(embedding[row], centre, F(-b.scales[0] * tokens / len(embedding)))
 

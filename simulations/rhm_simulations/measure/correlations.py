@@ -44,7 +44,14 @@ def measure_correlation(
 
     def estimate(grammar: Grammar, seed: int) -> Array:
         N = sample_counts(
-            grammar, P, seed, unit=unit, position=position, level=level, replace=replace, route=route
+            grammar,
+            P,
+            seed,
+            unit=unit,
+            position=position,
+            level=level,
+            replace=replace,
+            route=route,
         )
         return np.asarray((N - N.mean(axis=1, keepdims=True)) / N.sum())
 
@@ -72,7 +79,11 @@ def measure_pair_correlation(
 
 
 def _measure(
-    estimate: Callable[[Grammar, int], Array], source: Model | Grammar, P: int, trials: int, seed: int
+    estimate: Callable[[Grammar, int], Array],
+    source: Model | Grammar,
+    P: int,
+    trials: int,
+    seed: int,
 ) -> SignalAndNoise:
     signals, noises = [], []
     for grammar, data_seed in each_trial(source, trials, seed, P):

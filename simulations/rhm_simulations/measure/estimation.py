@@ -84,7 +84,9 @@ def estimate(
         shifts += shift  # positions are correlated, so a row is left out of all at once
         finder.add(cells)
     value, plain = np.mean([(each.value, each.plain) for each in found], axis=0).tolist()
-    overall = _summary(SignalEstimate(value, jackknife_error(shifts) / len(starts), plain), impurity, n)
+    overall = _summary(
+        SignalEstimate(value, jackknife_error(shifts) / len(starts), plain), impurity, n
+    )
     rows = [{"start": k, **_summary(x, impurity, n)} for k, x in zip(starts, found, strict=True)]
     groups = [] if overall["p_star"] is None else finder.groups()
     return Estimate(

@@ -88,7 +88,11 @@ def effective_dimension(
 
 
 def _activations(
-    module: nn.Module, grammar: Grammar, layers: Sequence[str], encode: Encoder | None, tokens: Array
+    module: nn.Module,
+    grammar: Grammar,
+    layers: Sequence[str],
+    encode: Encoder | None,
+    tokens: Array,
 ) -> dict[str, Array]:
     named = dict(module.named_modules())
     wanted = [layers] if isinstance(layers, str) else layers

@@ -23,7 +23,12 @@ def local_kernel(points: Array, size: int) -> Array:
 
 
 def local_regression(
-    d: int, teacher: int, students: Sequence[int], sizes: Sequence[int], seed: int, targets: int = 16
+    d: int,
+    teacher: int,
+    students: Sequence[int],
+    sizes: Sequence[int],
+    seed: int,
+    targets: int = 16,
 ) -> dict[str, list[list[float]]]:
     """The mean squared test error of each student's patch size, at each training-set size.
 
@@ -36,7 +41,9 @@ def local_regression(
     require_memory(40 * total**2, f"A kernel on {total:,} points", "Lower the largest P.")
     rng = generator(seed, "locality", d, teacher)
     points = rng.random((total, d))
-    values = np.linalg.cholesky(local_kernel(points, teacher)) @ rng.standard_normal((total, targets))
+    values = np.linalg.cholesky(local_kernel(points, teacher)) @ rng.standard_normal(
+        (total, targets)
+    )
     errors = []
     for student in students:
         kernel = local_kernel(points, student)

@@ -26,7 +26,10 @@ class OneStepNetwork(nn.Module):
 
     def __init__(self, model: Model, width: int, *, seed: int = 0) -> None:
         super().__init__()
-        patches, width = model.levels[-1].parents * model.levels[-1].m, whole_number("width", width, 2)
+        patches, width = (
+            model.levels[-1].parents * model.levels[-1].m,
+            whole_number("width", width, 2),
+        )
         size = 64 * (patches + model.n_classes) * width + 48 * patches * model.n_classes
         require_memory(size, f"A network of width {width:,}", "Lower the width, v or m.")
         self.weight = nn.Parameter(torch.ones(patches, width, dtype=torch.float64))

@@ -62,10 +62,15 @@ def coded_columns(tokens: Array) -> tuple[Array, Array]:
     starts = range(0, len(tokens), 16 * rows)
     seen = [pd.unique(tokens[start : start + 16 * rows].ravel()) for start in starts]
     alphabet = np.array(sorted(pd.unique(np.concatenate(seen)), key=str), object)
-    codes, index = np.empty(tokens.shape[::-1], np.min_scalar_type(len(alphabet))), pd.Index(alphabet)
+    codes, index = (
+        np.empty(tokens.shape[::-1], np.min_scalar_type(len(alphabet))),
+        pd.Index(alphabet),
+    )
     for start in starts:
         block = tokens[start : start + 16 * rows]
-        codes[:, start : start + 16 * rows] = index.get_indexer(block.ravel()).reshape(block.shape).T
+        codes[:, start : start + 16 * rows] = (
+            index.get_indexer(block.ravel()).reshape(block.shape).T
+        )
     return codes, alphabet
 
 

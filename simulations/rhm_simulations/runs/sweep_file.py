@@ -71,7 +71,9 @@ def _grid(raw: Mapping[str, Any], folder: Path) -> Grid:
     learners = [Learner(**entry) for entry in _combinations(named, learner_keys, "[[learners]]")]
     by_kind = content["sizes"] if isinstance(content["sizes"], Mapping) else {"P": content["sizes"]}
     sizes = {
-        key: [whole_number(key, x) if key == "P" else real_number(key, x, 0) for x in _listed(values)]
+        key: [
+            whole_number(key, x) if key == "P" else real_number(key, x, 0) for x in _listed(values)
+        ]
         for key, values in _keyed(by_kind, _SIZE_KEYS, "[sizes]").items()
     }
     grammars = whole_number("grammars", content.get("grammars", 1), 1, 100_000)

@@ -92,7 +92,9 @@ def sweep(
     """
     start, (index, shards) = time.perf_counter(), _shard(shard)
     grid = read_sweep(spec)
-    learners = [Learner.of(x, {"device": device}) if "device" in x.accepts else x for x in grid.learners]
+    learners = [
+        Learner.of(x, {"device": device}) if "device" in x.accepts else x for x in grid.learners
+    ]
     if scheduler is None and not dry_run:
         for learner in learners:
             check_device(learner)
@@ -110,9 +112,8 @@ def sweep(
     return Sweep(run_table(records), len(cells), runner.made, skipped, time.perf_counter() - start)
 
 
-def grid_runs(spec: Mapping[str, Any], runner: Runner, title: str) -> pd.DataFrame:
+def grid_runs(grid: Grid, runner: Runner, title: str) -> pd.DataFrame:
     """The runs of a sweep, less the impossible ones, on a runner that is already open."""
-    grid = read_sweep(spec)
     return run_table(runner.run([cell.job for cell in _cells(grid, grid.learners)[0]], title))
 
 
@@ -177,7 +178,11 @@ def _work(cell: _Cell, steps: int | None = None) -> float:
     assert learner.protocol and learner.max_steps and learner.width and learner.batch_size
     typical = max(_TYPICAL_STEPS[learner.protocol], 10 * cell.P // learner.batch_size)
     size = min(cell.P, learner.batch_size) * learner.width * model.d
-    return size * (learner.width if learner.name != "shallow" else 1) * (steps or min(typical, learner.max_steps))
+    return (
+        size
+        * (learner.width if learner.name != "shallow" else 1)
+        * (steps or min(typical, learner.max_steps))
+    )
 
 
 def _seconds_per_work(cell: _Cell) -> float:

@@ -156,7 +156,9 @@ def _plans(search: Search) -> list[Plan[Searched]]:
             make = partial(training_job, grammar, origin, seed=seed, learner=settings)
         else:
             distinct, name = model.equiprobable, search.name or "custom"
-            make = partial(custom_job, grammar, origin, seed=seed, function=search.learner, name=name)
+            make = partial(
+                custom_job, grammar, origin, seed=seed, function=search.learner, name=name
+            )
         if distinct and (room := model.p_max_capped(2 * limit + 2) * 9 // 10) < limit:
             limit = room
             at_limit = f"P_max = {model.p_max:,} is too small (a tenth is kept for testing)"
@@ -226,7 +228,9 @@ def _summary(search: Search, searched: list[Searched]) -> Threshold:
         low, high = _bootstrap(table["threshold"])
     runs = run_table(record for _, records in searched for record in records)
     unconverged = int(table["unconverged"].sum())
-    return Threshold(mean, low, high, at_least, at_most, search.level, note, unconverged, table, runs)
+    return Threshold(
+        mean, low, high, at_least, at_most, search.level, note, unconverged, table, runs
+    )
 
 
 def _geometric_mean(values: pd.Series) -> float | None:

@@ -1,0 +1,29 @@
+"""rhm derive"""
+
+from typing import Annotated, cast
+
+import typer
+
+import rhm_theory as rhm
+from rhm_cli.model_options import Source, with_source
+from rhm_cli.options import (
+    Json,
+    Unit,
+)
+from rhm_cli.output import emit
+from rhm_theory import units
+from rhm_theory.grammars.grammar import model_of
+
+
+@with_source
+def command(
+    source: Source | None,
+    unit: Unit = "patch",
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Derive the signal and P* with sympy, in general or for a model."""
+    derivation = rhm.derive(source and model_of(source), unit=cast(units.Unit, unit))
+    steps = [{key: str(value) for key, value in vars(step).items()} for step in derivation.steps]
+    content = {"steps": steps, "latex": derivation.latex()}
+    emit(as_json, content, [derivation.latex() if latex else derivation.text()])

@@ -1,0 +1,85 @@
+"""rhm sweep"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_cli.options import (
+    Device,
+    Json,
+    Scheduler,
+    Text,
+    Workers,
+    option,
+)
+from rhm_cli.output import emit
+from rhm_theory.storage import writable_file
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The sweep, in TOML.")],
+    out: Annotated[
+        Path | None, option("--out", help="Result folder; what is there is reused.", metavar="DIR")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count the runs and estimate the time.")
+    ] = False,
+    shard: Annotated[
+        Text, option("--shard", help="Make only the I-th of N shares.", metavar="I/N")
+    ] = None,
+    csv: Annotated[
+        Path | None, option("--csv", help="Also write the runs as a table.", metavar="FILE")
+    ] = None,
+    device: Device = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Many runs. After any interruption, the same command finishes the rest."""
+    if out is None and not dry_run:
+        raise rhm.InputError("The results need a folder. Give --out DIR.")
+    if csv:
+        writable_file(csv)
+    try:
+        done = sim.sweep(
+            file,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            shard=shard,
+            device=device,
+            dry_run=dry_run,
+            progress=True,
+        )
+    except KeyboardInterrupt:
+        print("\nStopped. Finished runs are saved; repeat the command to go on.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if csv:
+        sim.write_csv(done.runs, csv)
+    statuses = done.runs["status"].value_counts().to_dict()
+    causes = done.runs["cause"].dropna().value_counts().to_dict()
+    text = [f"Skipped {reason}" for reason in done.skipped]
+    if dry_run:
+        time = (
+            f"{done.seconds / 60:.1f} minutes"
+            if done.seconds < 7200
+            else f"{done.seconds / 3600:.1f} hours"
+        )
+        text.append(
+            f"{done.total} runs, {done.new} of them still to make: roughly {time} on this machine."
+        )
+    else:
+        counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
+        text.append(f"{done.total} runs in {out}, {done.new} of them new: {counts or 'none'}.")
+    text += [f"{count} failed: {cause}" for cause, count in causes.items()]
+    content = {"runs": done.total, "new": done.new, "statuses": statuses, "failures": causes}
+    emit(
+        as_json,
+        {**content, "skipped": done.skipped, "seconds": done.seconds, "dry_run": dry_run},
+        text,
+    )
+    raise typer.Exit(1 if causes and not dry_run else 0)

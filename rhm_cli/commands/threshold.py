@@ -1,0 +1,97 @@
+"""rhm threshold"""
+
+from pathlib import Path
+from typing import Annotated
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_cli.learner_options import with_learner
+from rhm_cli.model_options import Source, required, with_source
+from rhm_cli.options import (
+    Grammars,
+    Json,
+    Level,
+    Scheduler,
+    Seed,
+    Workers,
+    option,
+    whole,
+)
+from rhm_cli.output import emit, number, table
+from rhm_theory.grammars.grammar import model_of
+
+_HEADINGS = {
+    "seed": "seed",
+    "p_star": "exact P*",
+    "threshold": "threshold",
+    "at_least": "at least",
+    "at_most": "at most",
+    "runs": "runs",
+    "unconverged": "not converged",
+}
+
+
+@with_source
+@with_learner
+def command(
+    source: Source | None,
+    learner: sim.Learner,
+    grammars: Grammars = 10,
+    level: Level = 0.1,
+    tolerance: Annotated[
+        float, option("--tolerance", help="Ratio of the last two sizes.", metavar="X")
+    ] = 1.1,
+    max_size: Annotated[int | None, whole("--max-P", help="Largest P. Default: 256 P*.")] = None,
+    max_runs: Annotated[int, whole("--max-runs", help="Most runs for each grammar.")] = 16,
+    seed: Seed = 0,
+    out: Annotated[
+        Path | None, option("--out", help="Keep the runs here, and reuse them.", metavar="DIR")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """A learner's sample complexity, with an interval over grammars."""
+    source = required(source)
+    found = sim.threshold(
+        source,
+        learner=learner,
+        grammars=grammars,
+        seed=seed,
+        level=level,
+        tolerance=tolerance,
+        max_P=max_size,
+        max_runs=max_runs,
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        progress=True,
+    )
+    model, rows = model_of(source), found.grammars.to_dict("records")
+    predictions = {"p_star": rhm.p_star(source), "p_star_asymptotic": rhm.p_star_asymptotic(model)}
+    text = [
+        f"{learner} on {model}",
+        f"Threshold: the P at which the test error is {level:g} of chance.",
+    ]
+    text.append(table(rows, _HEADINGS))
+    if found.threshold is None:
+        text.append(f"Not reached. {found.note}")
+        bounds = (("at least", found.at_least), ("at most", found.at_most))
+        text += [f"The threshold is {word} {number(size)}." for word, size in bounds if size]
+    else:
+        interval = "95% bootstrap interval" if grammars > 1 else "the sizes around it"
+        exact, law = (found.threshold / value for value in predictions.values())
+        text += [
+            f"Threshold {number(found.threshold)} "
+            f"({interval}: {number(found.low)} to {number(found.high)})",
+            f"That is {exact:.2f} times the exact P*, and {law:.2f} times n_c m^L.",
+        ]
+    text.append(f"{len(found.runs)} runs; {found.unconverged} did not converge and were not used.")
+    content = {
+        **vars(found),
+        **predictions,
+        "model": model.to_dict(),
+        "grammars": rows,
+        "runs": len(found.runs),
+    }
+    emit(as_json, content, text)

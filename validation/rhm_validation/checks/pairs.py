@@ -1,0 +1,60 @@
+"""Without labels, a training set shows correlations up to a distance that grows with P.
+
+For one grammar, the last token is paired with the nearest token that it meets at each level. The
+squared sample covariance of really sampled inputs is the exact signal plus the exact noise.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_theory.exact.pairs import nearest_pairs
+from rhm_validation.experiments import label, measured
+from rhm_validation.verdicts import Verdict, within_error
+
+MODEL = rhm.Model(v=16, m=3, L=6)
+
+
+def sampled(grammar: rhm.Grammar, P: int, first: int, second: int, trials: int) -> dict[str, Any]:
+    signal, noise = sim.measure_pair_correlation(grammar, P, first, second, trials=trials)
+    return {"total": signal.value + noise.value, "stderr": math.hypot(signal.stderr, noise.stderr)}
+
+
+def measure(
+    runner: sim.Runner,
+    *,
+    model: rhm.Model = MODEL,
+    sizes: Sequence[int] = (1000, 10_000, 100_000),
+    trials: int = 50,
+    seed: int = 0,
+) -> pd.DataFrame:
+    grammar, rows, calls = rhm.Grammar.random(model, seed), [], []
+    for level, (first, second) in nearest_pairs(model).items():
+        pair = rhm.pair_correlation(grammar, first, second)
+        exact = {"signal": pair.signal, "p_star": pair.p_star}
+        for P in sizes:
+            calls.append(
+                {"grammar": grammar, "P": P, "first": first, "second": second, "trials": trials}
+            )
+            rows.append(
+                {
+                    "model": label(model),
+                    "level": level,
+                    "distance": second - first,
+                    **exact,
+                    "p_star_asymptotic": rhm.pair_p_star_asymptotic(model, level),
+                    "P": P,
+                    "noise": pair.noise(P),
+                }
+            )
+    return pd.DataFrame(rows).join(pd.DataFrame(measured(runner, sampled, calls, "Pairs")))
+
+
+def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    for row in data.itertuples():
+        name = f"distance {row.distance}, P = {row.P:,}: signal plus noise"
+        yield within_error(name, row.signal + row.noise, row.total, row.stderr)

@@ -1,0 +1,101 @@
+"""What several checks do alike: call a measurement through the store, train, and search."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import rhm_theory as rhm
+from rhm_simulations import Learner
+from rhm_simulations.measure.means import mean_of
+from rhm_simulations.runs.jobs import failed, function_job
+from rhm_simulations.runs.runner import Runner
+from rhm_simulations.runs.sweep_file import Grid
+from rhm_simulations.runs.sweeps import grid_runs
+from rhm_simulations.runs.thresholds import Search, find_thresholds
+from rhm_theory.grammars.grammar import model_of
+
+Source = rhm.Model | rhm.Grammar
+
+
+def label(source: Source) -> str:
+    return short_label(str(model_of(source)))
+
+
+def short_label(model: str) -> str:
+    """A model's text, less the sizes that have their default value."""
+    short = re.sub(r"^(v=(\d+),.*), n_classes=\2\b", r"\1", model)
+    return short.replace(", s=2,", ",").replace("n_classes", "n_c")
+
+
+def measured(
+    runner: Runner,
+    function: Callable[..., dict[str, Any]],
+    calls: Iterable[dict[str, Any]],
+    title: str,
+) -> list[dict[str, Any]]:
+    """The result of `function` for each set of arguments."""
+    records = runner.run([function_job(function, **arguments) for arguments in calls], title)
+    for record in filter(failed, records):
+        raise rhm.InputError(f"{title} could not be measured. {record['result']['cause']}")
+    return [record["result"] for record in records]
+
+
+def learning_curves(
+    runner: Runner,
+    sources: Sequence[Source],
+    learners: Sequence[Learner],
+    sizes: dict[str, Sequence[float]],
+    grammars: int,
+    seed: int = 0,
+    origin: str = "random",
+) -> pd.DataFrame:
+    """A row for each model, learner and size: the mean relative error of the converged runs."""
+    named = [(x, "given" if isinstance(x, rhm.Grammar) else origin) for x in sources]
+    grid = Grid(named, list(learners), {k: list(x) for k, x in sizes.items()}, grammars, seed, [])
+    runs = grid_runs(grid, runner, "Learning curves")
+    return mean_errors(
+        runs.assign(model=runs["model"].map(short_label)), ["model", "origin", "learner"]
+    )
+
+
+def mean_errors(runs: pd.DataFrame, series: list[str]) -> pd.DataFrame:
+    """Average over runs at each size. Those that did not converge have a column of their own."""
+    unconverged = runs["last_relative_error"].where(runs["relative_error"].isna())
+    groups = runs.assign(unconverged=unconverged).groupby(
+        ["p_star_asymptotic", *series, "p_star", "P"]
+    )
+    return groups.agg(
+        error=("relative_error", "mean"),
+        stderr=("relative_error", "sem"),
+        converged=("relative_error", "count"),
+        runs=("status", "size"),
+        unconverged_error=("unconverged", "mean"),
+    ).reset_index()
+
+
+def thresholds(runner: Runner, searches: Sequence[Search]) -> pd.DataFrame:
+    """A row for each search: the geometric mean over its grammars, beside the predictions."""
+    rows = []
+    for search, found in zip(
+        searches, find_thresholds(list(searches), runner, "Thresholds"), strict=True
+    ):
+        model, value = model_of(search.source), found.threshold or math.nan
+        rows.append(
+            {
+                "model": label(model),
+                "learner": getattr(search.learner, "name", "custom"),
+                "p_star_asymptotic": rhm.p_star_asymptotic(model),
+                "p_star": rhm.p_star(search.source),
+                "threshold": value,
+                "stderr": value * mean_of(np.log(found.grammars["threshold"])).stderr,
+                "at_least": found.at_least or math.nan,
+                "runs": len(found.runs),
+                "unconverged": found.unconverged,
+                "note": found.note,
+            }
+        )
+    return pd.DataFrame(rows)

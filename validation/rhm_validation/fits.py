@@ -1,0 +1,37 @@
+"""Straight lines through measurements."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+class Line(NamedTuple):
+    slope: float
+    intercept: float
+    slope_error: float
+    intercept_error: float
+
+
+def line(x: ArrayLike, y: ArrayLike, errors: ArrayLike | None = None) -> Line:
+    """Least squares. Without `errors`, the standard errors come from the scatter."""
+    xs, ys = np.asarray(x, float), np.asarray(y, float)
+    known = np.isfinite(xs) & np.isfinite(ys)
+    if len(np.unique(xs[known])) < 2:
+        return Line(*[math.nan] * 4)
+    if errors is None:
+        fit = stats.linregress(xs[known], ys[known])
+        return Line(fit.slope, fit.intercept, fit.stderr, fit.intercept_stderr)
+    weights = 1 / np.asarray(errors, float)[known].clip(min=1e-6)
+    values, covariance = np.polyfit(xs[known], ys[known], 1, w=weights, cov="unscaled")
+    return Line(*values, *np.sqrt(np.diag(covariance)))
+
+
+def power_law(x: ArrayLike, y: ArrayLike, errors: ArrayLike | None = None) -> Line:
+    """The line through (ln x, ln y); its slope is the exponent."""
+    ys = np.asarray(y, float)
+    relative = None if errors is None else np.asarray(errors, float) / ys
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return line(np.log(np.asarray(x, float)), np.log(ys), relative)
