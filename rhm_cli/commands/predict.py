@@ -112,5 +112,7 @@ def _affordable(model: rhm.Model, unit: str) -> int:
     """As many grammars as keep the answer prompt: decided by the model, so that it repeats."""
     drawing = sum(3e-4 + 2e-7 * x.parents * x.m * x.s for x in model.levels)
     products = sum(x.s * max(x.parents, x.v) ** 3 for x in units.Site.of(model, unit).path)
-    count = min(_MOST, int(_SPREAD_SECONDS / (drawing + 5e-10 * products + 2e-8 * model.n_classes**2)))
+    count = min(
+        _MOST, int(_SPREAD_SECONDS / (drawing + 5e-10 * products + 2e-8 * model.n_classes**2))
+    )
     return count if count >= _FEWEST // 2 else 0

@@ -1,0 +1,27 @@
+"""Run the benchmarks, on a machine that is otherwise idle."""
+
+import argparse
+import importlib
+
+QUICK = ("step", "sampling", "theory", "workers", "store", "estimate", "calibration")
+SLOW = ("protocols", "search")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help=f"default: {', '.join(QUICK)}; long, and resumable: {', '.join(SLOW)}",
+    )
+    names = parser.parse_args().names or QUICK
+    if unknown := set(names) - {*QUICK, *SLOW}:
+        parser.error(f"there is no benchmark {min(unknown)}; choose from {', '.join(QUICK + SLOW)}")
+    for name in names:
+        module = importlib.import_module(f"benchmarks.{name}")
+        print(f"\n== {name}: {module.__doc__}", flush=True)
+        module.main()
+
+
+if __name__ == "__main__":
+    main()

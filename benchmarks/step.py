@@ -1,0 +1,60 @@
+"""A training step (batch 128, one thread) against two torch baselines and against BLAS."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from benchmarks.baselines import BATCH, conv1d_epoch, linear_epoch
+from benchmarks.timing import medians
+from rhm_simulations.learners.architecture import Architecture
+from rhm_simulations.learners.tuned import TunedTrainer
+
+_STEPS, _ROUNDS, _SQUARE = 30, 9, 1024
+
+
+class StepTimes(NamedTuple):
+    """Seconds a step, and rates in operations a second."""
+
+    tuned: float
+    conv1d: float
+    linear: float
+    tuned_rate: float
+    product_rate: float
+
+
+def step_times(model: rhm.Model, width: int) -> StepTimes:
+    torch.set_num_threads(1)
+    data = sim.sample(rhm.Grammar.random(model), _STEPS * BATCH)
+    net, rng = Architecture.of(model, width, 1.0, None), np.random.default_rng(0)
+    trainer, edges = TunedTrainer(net, 0, data, BATCH), np.arange(_STEPS + 1) * BATCH
+    a, b, c = rng.random((3, _SQUARE, _SQUARE), np.float32)
+    with threadpool_limits(1):
+        *epochs, product = medians(
+            lambda: trainer.steps(rng.permutation(len(data)), edges, 0.1 * width),
+            conv1d_epoch(model, width, data),
+            linear_epoch(model, width, data),
+            lambda: np.matmul(a, b, out=c),
+            rounds=_ROUNDS,
+        )
+    tuned, conv1d, linear = (epoch / _STEPS for epoch in epochs)
+    # Only the matrix products that the step performs: three a layer, of two operations an entry.
+    table = trainer.table_rows / (_STEPS * (_ROUNDS + 1)) * width * net.shapes[1][1]
+    dense = BATCH * sum(
+        n * i * o for n, (i, o) in zip(net.positions[2:], net.shapes[2:], strict=True)
+    )
+    return StepTimes(tuned, conv1d, linear, 6 * (table + dense) / tuned, 2 * _SQUARE**3 / product)
+
+
+def main() -> None:
+    for v, L, width in ((8, 2, 256), (8, 3, 256), (4, 3, 64)):
+        x = step_times(rhm.Model(v=v, m=v, L=L), width)
+        print(
+            f"v = m = {v}, L = {L}, width {width}: tuned {x.tuned * 1e3:.3f} ms, "
+            f"conv1d {x.conv1d * 1e3:.2f} ms ({x.conv1d / x.tuned:.1f}x), "
+            f"Linear {x.linear * 1e3:.2f} ms ({x.linear / x.tuned:.1f}x); "
+            f"{x.tuned_rate / x.product_rate:.0%} of {x.product_rate / 1e9:.1f} GFLOP/s"
+        )

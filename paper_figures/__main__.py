@@ -1,0 +1,68 @@
+"""Redraw the figures from their tables, or recompute the tables first."""
+
+import argparse
+import importlib
+import pkgutil
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from paper_figures import recipes
+from rhm_simulations import Runner, write_csv
+from rhm_theory.inputs import InputError, one_of
+from rhm_theory.storage import writable_folder
+from rhm_validation import CHECKS, Check, check, paper_style
+from rhm_validation.plots.style import save
+
+HERE = Path(__file__).parent
+NAMES = [module.name for module in pkgutil.iter_modules(recipes.__path__)]
+
+
+def make(
+    name: str, folder: Path, runner: Runner | None = None, *, tiny: bool = False, pdf: bool = False
+) -> Check | None:
+    """Draw one figure from its table in `folder`; with a runner, compute that table first."""
+    recipe = importlib.import_module(f"{recipes.__name__}.{name}")
+    path = folder / "tables" / f"{name}.csv"
+    if runner is not None:
+        settings = recipe.TINY if tiny else {}
+        data = (
+            check(name, runner, **settings).data
+            if name in CHECKS
+            else recipe.measure(runner, **settings)
+        )
+        write_csv(data, path, digits=12)
+    table = pd.read_csv(path if path.exists() else HERE / "tables" / path.name)
+    with paper_style():
+        formats = ["png", "pdf"] if pdf else ["png"]
+        save(recipe.draw(table), writable_folder(folder / "pictures") / name, formats, dpi=160)
+    return Check.from_data(name, table) if name in CHECKS else None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m paper_figures", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(NAMES)}")
+    parser.add_argument("--recompute", action="store_true", help="run the experiments, resumably")
+    parser.add_argument("--pdf", action="store_true", help="write PDFs too")
+    parser.add_argument("--out", type=Path, default=HERE, help="folder for tables/ and pictures/")
+    parser.add_argument("--store", type=Path, default=Path("results/figures"), help="result folder")
+    parser.add_argument("--workers", type=int, help="default: one a core")
+    options = parser.parse_args()
+    try:
+        names = [one_of("figure", name, NAMES) for name in options.names] or NAMES
+        writable_folder(options.out)
+        store = options.store if options.recompute else None
+        with Runner(store, workers=options.workers, progress=True) as runner:
+            for name in names:
+                start = time.perf_counter()
+                found = make(name, options.out, runner if store else None, pdf=options.pdf)
+                print(f"\n{name} ({time.perf_counter() - start:.0f} s)", flush=True)
+                if found:
+                    print(found.table.to_string(index=False, float_format="%.4g"), flush=True)
+    except InputError as error:
+        parser.exit(2, f"Error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

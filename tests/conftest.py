@@ -1,0 +1,40 @@
+import json
+import os
+from dataclasses import dataclass
+
+for _library in ("OMP", "OPENBLAS", "MKL"):  # the tests themselves run side by side
+    os.environ.setdefault(f"{_library}_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "Agg"
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from rhm_cli.main import main  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def rhm_command(capsys, tmp_path, monkeypatch):
+    """Run `rhm` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more):
+        with pytest.raises(SystemExit) as stop:
+            main([*line.split(), *map(str, more)])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+import torch
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_simulations.learners.architecture import Architecture
+from rhm_simulations.learners.autograd import AutogradTrainer
+from rhm_simulations.learners.tuned import TunedTrainer
+
+GRAMMAR = rhm.Grammar.random(rhm.Model(v=4, m=3, L=3), 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "depth"),
+    [
+        (rhm.Model(v=4, m=3, L=1), None),
+        (rhm.Model(v=4, m=3, L=2, n_classes=2), None),
+        (rhm.Model(v=3, m=2, L=4), None),
+        (rhm.Model(v=3, m=5, s=3, L=3), None),
+        (rhm.Model(v=32, m=32, L=2), None),  # more patches than a batch holds
+        (rhm.Model([4, 3, 5], [2, 4, 3], [2, 3, 4], zipf=1), None),
+        (rhm.Model(v=4, m=3, L=3), 1),
+        (rhm.Model(v=4, m=3, L=5), 3),  # a first filter too long for an integer key
+    ],
+    ids=str,
+)
+def test_the_tuned_trainer_takes_autograds_steps(model, depth):
+    data, net = sim.sample(rhm.Grammar.random(model), 100), Architecture.of(model, 19, 1.7, depth)
+    tuned, reference = TunedTrainer(net, 3, data, 32), AutogradTrainer(net, 3, data, 32, "torch")
+    rng, edges = np.random.default_rng(0), np.array([0, 32, 64, 69, 100])
+    for rate in (2.0, 1.0):
+        order = rng.permutation(100)
+        loss = reference.steps(order, edges, rate)
+        assert tuned.steps(order, edges, rate) == pytest.approx(loss, rel=1e-5)
+    for ours, theirs, start in zip(
+        tuned.weights(), reference.weights(), net.initial_weights(3), strict=True
+    ):
+        assert np.abs(theirs - start).max() > 1e-3
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    assert (tuned.predict(data) == reference.predict(data)).all()
+
+
+def test_the_module_is_a_strided_convolution():
+    model = rhm.Model(v=3, m=2, s=3, L=2)
+    network = sim.MatchedCNN(model, 8, seed=1)
+    x = torch.from_numpy(sim.one_hot(sim.sample(rhm.Grammar.random(model), 5).tokens, 3))
+    h = x.transpose(1, 2)
+    for layer in network.layers:
+        weight = layer.weight.reshape(3, -1, 8).permute(2, 1, 0)
+        h = torch.relu(torch.nn.functional.conv1d(h, weight, stride=3) / len(layer.weight) ** 0.5)
+    torch.testing.assert_close(network(x), h[..., 0] @ network.readout / 8)
+    assert network.to("meta")(x.to("meta")).shape == (5, 3)  # nothing is tied to the CPU
+
+
+@pytest.mark.parametrize("learner", ["cnn", "mlp", "clustering"])
+def test_feature_learners_generalise_above_p_star_only(learner):
+    few, many = (sim.train(GRAMMAR, P, learner=learner) for P in (20, 3000))
+    assert few.status == many.status == "converged"
+    assert few.relative_error > 0.6 and many.relative_error < 0.1
+
+
+def test_a_run_repeats_and_its_network_is_the_trained_one():
+    run = sim.train(GRAMMAR, 300, data_seed=1, network_seed=2)
+    assert run == sim.train(GRAMMAR, 300, seed=9, data_seed=1, network_seed=2)
+    assert run != sim.train(GRAMMAR, 300, data_seed=1, network_seed=3)
+    _, test = sim.split(GRAMMAR, 300, run.test_size, seed=1)
+    predicted = run.network()(torch.from_numpy(sim.one_hot(test.tokens, 4))).argmax(dim=1)
+    assert np.mean(predicted.numpy() != test.labels) == pytest.approx(run.test_error, abs=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", "torch"])
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [({"max_steps": 4}, "out_of_steps"), ({"learning_rate": 1e6}, "diverged")],
+)
+def test_an_unfinished_run_is_no_measurement(options, status, device):
+    run = sim.train(GRAMMAR, 300, device=device, **options)
+    assert (run.status, run.test_error, run.relative_error) == (status, None, None)
+    assert run.steps <= options.get("max_steps", 30)
+
+
+def test_the_paper_protocol():
+    paper = sim.Learner(protocol="paper").resolved(rhm.Model(v=6, m=6, L=3))
+    assert (paper.width, paper.stop_loss, paper.input_scale) == (144, 1e-3, 1)
+    assert [paper.rate(x) / 144 for x in (0, 50, 100, 999)] == pytest.approx(
+        [0.1, 0.055, 0.01, 0.01]
+    )
+
+
+def test_flipped_labels_are_in_the_training_set_alone():
+    run = sim.train(GRAMMAR, 4000, learner="clustering", label_noise=0.2)
+    assert (run.train_error, run.test_error) == (0.2, 0)
+
+
+@pytest.mark.parametrize("model", [rhm.Model(v=4, m=2, L=1), rhm.Model(3, 2, [2, 3])], ids=str)
+def test_the_ntk_is_that_of_wide_networks(model):
+    tokens = sim.sample(rhm.Grammar.random(model), 5).tokens
+    x, width, kernels = torch.from_numpy(sim.one_hot(tokens, model.v)), 512, []
+    for seed in range(24):
+        network = sim.MatchedCNN(model, width, seed=seed)
+        gradients = [
+            torch.autograd.grad(network(row[None])[0, 0], network.parameters()) for row in x
+        ]
+        jacobian = torch.stack([torch.cat([part.ravel() for part in g]) for g in gradients])
+        kernels.append((width * jacobian @ jacobian.T).numpy())
+    exact, error = sim.cnn_ntk(model, tokens, tokens), np.std(kernels, axis=0) / 24**0.5
+    assert error.max() < 0.03 * exact.max()
+    assert (np.abs(np.mean(kernels, axis=0) - exact) < 4.5 * error).all()
+
+
+def test_the_ntk_learner_is_kernel_regression():
+    run = sim.train(GRAMMAR, 300, learner="ntk", data_seed=1, test_size=600)
+    train, test = sim.split(GRAMMAR, 300, 600, seed=1)
+    own, cross = (sim.cnn_ntk(GRAMMAR.model, x.tokens, train.tokens) for x in (train, test))
+    scores = cross @ np.linalg.solve(own, np.eye(4)[train.labels] - 1 / 4)
+    assert (run.train_error, run.test_error) == (0, np.mean(scores.argmax(axis=1) != test.labels))
+
+
+@pytest.mark.parametrize(
+    ("P", "options", "message"),
+    [
+        (10**6, {"learner": "ntk", "replace": True}, r"needs about 7.*e\+03 GiB"),
+        (100, {"width": 10**6}, "GiB"),
+        (8748, {}, "P_max = 8,748"),
+        (100, {"learner": "ntk", "width": 8}, "no option width"),
+        (100, {"widht": 8}, "Did you mean 'width'"),
+        (100, {"learner": "cnnn"}, "Did you mean 'cnn'"),
+        (100, {"device": "cuda:99"}, "not available"),
+    ],
+)
+def test_impossible_runs_are_refused(P, options, message):
+    with pytest.raises(rhm.InputError, match=message):
+        sim.train(GRAMMAR, P, **options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_trains_like_the_cpu():
+    cpu, cuda = (sim.train(GRAMMAR, 500, device=x, max_steps=20) for x in ("cpu", "cuda"))
+    assert cuda.train_loss == pytest.approx(cpu.train_loss, rel=1e-3)

@@ -1,0 +1,131 @@
+import ast
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_simulations.measure.locality import local_kernel
+
+MODEL = rhm.Model(v=4, m=3, L=3, n_classes=3)
+GRAMMAR = rhm.Grammar.random(MODEL, 1)
+MIXED = rhm.Model([4, 3, 5], [2, 4, 3], [2, 3, 2], zipf=1)
+
+
+def agrees(measured, exact):
+    """Within 4 standard errors, which are small enough to tell a wrong formula."""
+    return abs(measured.value - exact) < 4 * measured.stderr < 0.25 * exact
+
+
+@pytest.mark.parametrize(
+    ("source", "P", "options"),
+    [
+        (MODEL, 500, {}),
+        (GRAMMAR, 500, {"unit": "token", "position": 5}),
+        (GRAMMAR, 100, {"level": 1, "position": 1}),
+        (GRAMMAR, 5000, {"replace": False}),
+        (MIXED, 300, {"position": 4}),
+    ],
+)
+def test_both_routes_measure_the_exact_signal_and_noise(source, P, options):
+    site = {key: value for key, value in {"position": 0, **options}.items() if key != "replace"}
+    direct, counted = (
+        sim.measure_correlation(source, P, trials=300, route=route, **options)
+        for route in ("direct", "inputs")
+    )
+    exact = rhm.signal(source, **site), rhm.noise(source, P, **{**site, **options})
+    for a, b, truth in zip(direct, counted, exact, strict=True):
+        assert agrees(a, truth) and agrees(b, truth)
+        assert abs(a.value - b.value) < 4 * math.hypot(a.stderr, b.stderr)
+
+
+def test_counting_every_input_gives_the_joint_distribution():
+    for route in ("direct", "inputs"):
+        counts = sim.sample_counts(GRAMMAR, MODEL.p_max, position=2, replace=False, route=route)
+        assert (counts == rhm.joint(GRAMMAR, position=2, exact=True) * MODEL.p_max).all()
+
+
+@pytest.mark.parametrize(("unit", "first"), [("token", 5), ("patch", 2)])
+def test_pair_correlations_are_measured(unit, first):
+    grammar = rhm.Grammar.random(rhm.Model(v=6, m=2, L=3, zipf=1))
+    exact = rhm.pair_correlation(grammar, first, 7, unit=unit)
+    signal, noise = sim.measure_pair_correlation(grammar, 300, first, 7, unit=unit, trials=300)
+    assert agrees(signal, exact.signal) and agrees(noise, exact.noise(300))
+
+
+def test_the_step_on_counts_equals_the_step_on_samples():
+    counts = torch.from_numpy(sim.sample_counts(GRAMMAR, 200, route="inputs"))
+    cells = torch.repeat_interleave(counts.ravel())
+    on_samples, on_counts = (sim.OneStepNetwork(MODEL, 16, seed=1) for _ in range(2))
+    on_samples.step_on_samples(cells // 3, cells % 3)
+    on_counts.step_on_counts(counts)
+    assert (on_counts.weight - 1).abs().max() > 1e-3
+    torch.testing.assert_close(on_samples.weight, on_counts.weight, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("source", "P", "replace"),
+    [
+        (MODEL, 15, True),
+        (MODEL, 1500, True),
+        (MODEL, 5000, False),
+        (MIXED, 300, True),
+        (rhm.Model(v=10, m=10, L=11), 10**12, True),
+    ],
+)
+def test_one_step_follows_its_prediction(source, P, replace):
+    measured = sim.measure_one_step(source, P, replace=replace, trials=300, width=64)
+    assert agrees(measured, rhm.one_step_sensitivity(source, P, replace=replace))
+
+
+class Oracle(torch.nn.Module):
+    """A module of the user's own: `raw` sees the tokens, and `parents` only their parents."""
+
+    def __init__(self):
+        super().__init__()
+        self.raw, self.parents, self.unused = (torch.nn.Identity() for _ in range(3))
+
+    def forward(self, tokens):
+        parents = rhm.parse(GRAMMAR, self.raw(tokens)).hidden[1]
+        return self.parents(torch.from_numpy(sim.one_hot(parents, 4)))
+
+
+def test_sensitivity_of_any_module():
+    module, encode = Oracle(), lambda tokens: tokens
+    table = sim.layer_sensitivity(module, GRAMMAR, ["raw", "parents"], encode=encode)
+    found = table.set_index(["layer", "level"])["sensitivity"]
+    assert found["parents", 1] == 0
+    assert found.drop(("parents", 1)).between(0.5, 1.6).all()
+    assert module.training and not module.raw._forward_hooks
+    with pytest.raises(rhm.InputError, match="Did you mean 'parents'"):
+        sim.layer_sensitivity(module, GRAMMAR, ["parent"], encode=encode)
+    with pytest.raises(rhm.InputError, match="one output for each input"):
+        sim.layer_sensitivity(module, GRAMMAR, ["unused"], encode=encode)
+
+
+def test_effective_dimension_of_independent_tokens():
+    flat = rhm.Grammar.random(rhm.Model(v=4, m=4, L=2))  # every string is equally likely
+    found = sim.effective_dimension(torch.nn.Identity(), flat, [""], samples=5000)
+    assert found[""] == pytest.approx(4 * 3, rel=0.02)
+
+
+def test_the_local_kernel_is_a_mean_over_patches_on_a_ring():
+    x, y = points = np.random.default_rng(0).random((2, 3))
+    pairs = [math.dist(x[k], y[k]) for k in ([0, 1], [1, 2], [2, 0])]
+    assert local_kernel(points, 2)[0, 1] == pytest.approx(np.mean(np.exp(-np.array(pairs))))
+    assert local_kernel(points, 3)[0, 1] == pytest.approx(math.exp(-math.dist(x, y)))
+
+
+def test_simulators_do_not_reach_the_formulas_through_the_lazy_package():
+    """import-linter bars rhm_theory.exact, but cannot see through `import rhm_theory`."""
+    root = Path(sim.__file__).parent
+    files = [
+        file for part in ("data", "measure", "learners") for file in (root / part).glob("*.py")
+    ]
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {x.name for node in nodes if isinstance(node, ast.Import) for x in node.names}
+    assert "rhm_theory.model" in modules and "rhm_theory" not in modules

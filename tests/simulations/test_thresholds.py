@@ -1,0 +1,68 @@
+import math
+
+import numpy as np
+import pytest
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+
+MODEL = rhm.Model(v=6, m=4, L=4, n_classes=2)
+
+
+def crossing_at(factor):
+    """A learner whose relative error is 0.1 at `factor` times each grammar's P*."""
+    return lambda grammar, P, seed: 0.5 / (1 + 9 * (P / (factor * rhm.p_star(grammar))) ** 3)
+
+
+@pytest.mark.parametrize("factor", [0.05, 1, 3, 70])
+def test_a_known_crossing_is_found(factor):
+    found = sim.threshold(MODEL, learner=crossing_at(factor), grammars=6)
+    truth = factor * np.array([rhm.p_star(rhm.Grammar.random(MODEL, seed)) for seed in range(6)])
+    np.testing.assert_allclose(found.grammars["threshold"], truth, rtol=0.01)
+    assert found.low < found.threshold < found.high
+    assert found.threshold == pytest.approx(np.exp(np.log(truth).mean()), rel=0.01)
+    assert found.grammars["runs"].max() <= abs(math.log2(factor)) + 6
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "reason", "bound"),
+    [
+        (rhm.Model(v=4, m=2, L=2), {}, "P_max = 32 is too small", 28),
+        (MODEL, {"max_P": 5000}, "max_P = 5,000", 5000),
+        (MODEL, {"max_runs": 1}, "max_runs = 1", None),
+    ],
+)
+def test_a_curve_that_never_crosses_gives_a_bound(model, options, reason, bound):
+    found = sim.threshold(model, learner=lambda *_: 0.4, grammars=2, **options)
+    assert found.threshold is found.low is found.high is found.at_most is None
+    assert reason in found.note
+    assert found.at_least == pytest.approx(bound or np.sqrt(found.runs["P"].prod()))
+
+
+def test_unconverged_runs_are_counted_and_never_used():
+    def patchy(grammar, P, seed):
+        return math.nan if 1.9 < P / rhm.p_star(grammar) < 2.1 else crossing_at(3)(grammar, P, seed)
+
+    found = sim.threshold(MODEL, learner=patchy, grammars=2)
+    assert found.unconverged == 2
+    np.testing.assert_allclose(found.grammars["threshold"] / found.grammars["p_star"], 3, rtol=0.01)
+    stopped = sim.threshold(MODEL, grammars=1, max_steps=2, workers=0)
+    assert (stopped.threshold, stopped.at_least, stopped.unconverged) == (None, None, 3)
+    assert "did not converge" in stopped.note
+    assert "ZeroDivisionError" in sim.threshold(MODEL, learner=lambda *_: 1 / 0, grammars=1).note
+
+
+def test_a_search_reuses_its_store(tmp_path):
+    calls = []
+
+    def counted(grammar, P, seed):
+        calls.append(P)
+        return crossing_at(2)(grammar, P, seed)
+
+    with pytest.raises(rhm.InputError, match="need a name"):
+        sim.threshold(MODEL, learner=counted, out=tmp_path)
+    first, again = (
+        sim.threshold(MODEL, learner=counted, name="mine", out=tmp_path) for _ in range(2)
+    )
+    assert first == again
+    assert len(calls) == len(first.runs) == len(sim.load_runs(tmp_path))

@@ -1,0 +1,134 @@
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import brute_force as brute
+import rhm_theory as rhm
+from rhm_theory.exact import derivation as symbols
+from rhm_theory.exact import formulas
+
+
+def every_grammar(model):
+    def tables(level):
+        tuples = itertools.product(range(level.v), repeat=level.s)
+        for rules in itertools.permutations(tuples, level.parents * level.m):
+            table = np.reshape(rules, (level.parents, level.m, level.s))
+            in_order = all(sorted(own) == own for own in table.tolist())
+            if in_order or level.probabilities:  # equally likely rules have no order
+                yield table
+
+    return [rhm.Grammar(model, rules) for rules in itertools.product(*map(tables, model.levels))]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        rhm.Model(v=2, m=2, L=2),
+        rhm.Model(v=2, m=2, L=3),
+        rhm.Model(v=2, m=1, L=2, n_classes=3),
+        rhm.Model(v=2, m=2, s=3, L=1, n_classes=3),
+        rhm.Model(v=2, m=2, L=2, zipf=1, probabilities={2: [1 / 3, 2 / 3]}),
+        rhm.Model(v=[2, 3], m=[2, 1]),
+        rhm.Model(v=2, m=[1, 2], s=[3, 2]),
+    ],
+    ids=str,
+)
+def test_the_mean_signal_is_the_mean_over_every_grammar(model):
+    grammars = every_grammar(model)
+    for unit in ("patch", "token"):
+        total = sum(brute.signal(grammar, unit, 0) for grammar in grammars)
+        assert rhm.signal(model, unit=unit, exact=True) == total / len(grammars)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        rhm.Model(v=6, m=4, L=3, zipf={1: 0.5, 3: 1}),
+        rhm.Model([5, 3, 7], [2, 4, 6], [2, 3, 2], n_classes=4),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "site", [{}, {"unit": "token"}, {"unit": "token", "level": 1}, {"level": 1}]
+)
+def test_the_mean_signal_agrees_with_random_grammars(model, site):
+    values = [rhm.signal(rhm.Grammar.random(model, seed), **site) for seed in range(400)]
+    error = np.std(values) / 20
+    assert error < 0.03 * np.mean(values)
+    assert abs(np.mean(values) - rhm.signal(model, **site)) < 4 * error
+
+
+@pytest.mark.parametrize("zipf", [None, 1])
+def test_the_one_step_curve_is_a_ratio_of_means_over_every_training_set(zipf):
+    grammar = rhm.Grammar.random(rhm.Model(v=3, m=2, L=2, n_classes=2, zipf=zipf), 1)
+    table = brute.joint(
+        brute.derivations(grammar), brute.reader(grammar, "patch", 0), brute.label_of
+    )
+    patches, pairs = brute.units(grammar, "patch"), list(itertools.combinations(range(6), 2))
+    change = dict.fromkeys(pairs, 0)
+    for chosen in itertools.product(table, repeat=3):
+        gap = [chosen.count((mu, (0,))) - chosen.count((mu, (1,))) for mu in patches]
+        for i, j in pairs:
+            change[i, j] += math.prod(table[x] for x in chosen) * (gap[i] - gap[j]) ** 2
+    synonyms = sum(change[i, i + 1] for i in (0, 2, 4)) / 3
+    assert rhm.one_step_sensitivity(grammar, 3, exact=True) == synonyms / (
+        sum(change.values()) / 15
+    )
+
+
+def test_the_documented_example():
+    model = rhm.Model(v=8, m=8, s=2, L=3, n_classes=8)
+    assert rhm.p_star(model) == 8 * 8**3 * (9 / 8) ** 2 - 1 == 5183
+    assert rhm.p_star_asymptotic(model) == 4096
+    assert isinstance(rhm.p_star(model, unit="token", replace=False, exact=True), Fraction)
+    assert rhm.noise(model, [[100, 1000]]).shape == (1, 2)
+    assert rhm.noise(model, model.p_max, replace=False) == 0
+
+
+def test_an_astronomical_p_max_is_never_built():
+    model = rhm.Model(v=8, m=8, L=40)
+    assert rhm.p_star(model, replace=False) == rhm.p_star(model)
+    with pytest.raises(rhm.InputError, match="digits"):
+        rhm.p_star(model, replace=False, exact=True)
+
+
+def test_the_spread_is_made_of_exact_values():
+    model = rhm.Model(v=4, m=3, L=3)
+    values = sorted(rhm.p_star(rhm.Grammar.random(model, seed)) for seed in range(3, 8))
+    assert rhm.p_star_spread(model, (0, 0.5, 1), grammars=5, seed=3).tolist() == values[::2]
+
+
+@pytest.mark.parametrize("unit", ["patch", "token"])
+def test_the_derivation_proves_the_formulas(unit):
+    v, m, s, L, n, F, P, S = (
+        getattr(symbols, x) for x in ("v", "m", "s", "L", "n_c", "F", "P", "S")
+    )
+    derived = rhm.derive(unit=unit)
+    shrink, depth = formulas.shrink(v, s, F), L - 1 if unit == "patch" else L
+    signal = formulas.class_signal(n) * symbols.lam**depth * (F if unit == "patch" else 1)
+    for step, formula in {
+        "shrink": shrink,
+        "signal": signal,
+        "noise": formulas.noise(S, n, P),
+        "crossing": formulas.p_star(S, n),
+        "limit": n * m**L,
+    }.items():
+        assert sp.simplify(derived[step] - formula) == 0, step
+    at = {v: 5, m: 3, s: 3, L: 4, n: 7}
+    assert derived["p_star"].subs(at) == rhm.p_star(rhm.Model(5, 3, 3, 4, 7), unit=unit, exact=True)
+    remainder = (derived["p_star"] + 1 - derived["expansion"]).subs({m: 3, s: 2, L: 6, n: 7})
+    assert sp.limit(remainder * v**2, v, sp.oo) == 0
+
+
+def test_the_derivation_takes_any_model():
+    model = rhm.Model([5, 3], [2, 4], [2, 3], zipf=1)
+    derived = rhm.derive(model, unit="token")
+    assert derived["p_star_value"] == rhm.p_star(model, unit="token", exact=True)
+    assert derived["limit"] == rhm.p_star_asymptotic(model, exact=True)
+    large = rhm.Model([10**4, 10**5], [2, 4], [2, 3], n_classes=5, zipf=1)
+    expansion = derived["expansion"].subs({"v_2": 10**4, "v_1": 10**5})
+    assert float(expansion) == pytest.approx(rhm.p_star(large, unit="token") + 1, rel=1e-7)
