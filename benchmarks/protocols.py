@@ -17,8 +17,8 @@ SETTINGS = {
 }
 VARIANTS: tuple[dict[str, Any], ...] = (
     {},
-    {"width": 32},
-    {"width": 48},
+    {"width": 16},
+    {"width": 64},
     {"stop_loss": 0.03},
     {"stop_loss": 0.1},
     {"input_scale": 1},

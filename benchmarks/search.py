@@ -40,7 +40,7 @@ def main() -> None:
         len(grid) * GRAMMARS / ours["runs"],
     )
     print(
-        f"conv1d step {step.conv1d * 1e3:.1f} ms, tuned step at that width {step.tuned * 1e3:.2f} ms"
+        f"conv1d step {step.conv1d * 1e3:.1f} ms, tuned, at that width, {step.tuned * 1e3:.2f} ms"
     )
     print(f"the usual way {usual / 3600:.1f} h, rhm threshold {elapsed:.1f} s: {gain:.0f}x")
     print(

@@ -16,9 +16,7 @@ def main() -> None:
             partial(rhm.signal_by_position, grammar),
             partial(rhm.signal_by_position, grammar, unit="token"),
         )
-        print(
-            f"signal at every position, {grammar.model}: patches {patch:.3f} s, tokens {token:.3f} s"
-        )
+        print(f"signal by position, {grammar.model}: patches {patch:.3f} s, tokens {token:.3f} s")
     grammar = rhm.Grammar.random(rhm.Model(v=16, m=4, L=5))
     tokens = sim.sample(grammar, 10**4).tokens
     mask = np.random.default_rng(0).random(tokens.shape) < 0.25

@@ -30,7 +30,7 @@ def checked_probabilities(values: object, m: int, level: int) -> tuple[Fraction,
         raise InputError(f"{name} number {len(fractions)}, but m = {m}. Give one for each rule.")
     if min(fractions) <= 0:
         raise InputError(f"{name} include {float(min(fractions)):g}. Give positive values.")
-    if abs(sum(fractions) - 1) > 1e-6:
+    if abs(float(sum(fractions)) - 1) > 1e-6:
         raise InputError(f"{name} sum to {float(sum(fractions)):.7g}. Scale them to sum to 1.")
     return _normalised(fractions)
 

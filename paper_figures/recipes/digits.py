@@ -1,7 +1,7 @@
 """The estimate on real data, beside a real classifier's learning curve.
 
-The data are scikit-learn's copy of the UCI Optical Recognition of Handwritten Digits set, by
-E. Alpaydin and C. Kaynak (1998): 1797 images of 8 × 8 pixels.
+The data are scikit-learn's copy of the UCI Optical Recognition of Handwritten Digits set,
+created by E. Alpaydin (1998): 1797 images of 8 × 8 pixels.
 """
 
 from collections.abc import Sequence

@@ -26,7 +26,8 @@ def draw(table: pd.DataFrame) -> Figure:
     log_axes(ax, "width $H$", "error", log_y=False)
     first = table.iloc[0]
     ax.set_title(
-        f"{model_text(first['model'])}, $P$ = {first['P']}, {first['label_noise']:.0%} of labels flipped"
+        f"{model_text(first['model'])}, $P$ = {first['P']}, "
+        f"{first['label_noise']:.0%} of labels flipped"
     )
     legend(ax)
     return figure

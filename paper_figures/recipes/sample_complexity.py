@@ -17,7 +17,7 @@ TINY: dict[str, Any] = {"series": {"m": [rhm.Model(v=6, m=m, L=3) for m in (2, 3
 
 def draw(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(6.8, 3.2), layout="constrained")
-    left, right = figure.subfigures(1, 2)
+    left, right = figure.subfigures(1, 2, squeeze=False).flat
     law, small = left.subplots(), right.subplots(3, 2, sharey=True).ravel()
     names = {**panel.SIZE_AXES, "m = v": "$m = v = n_c$, several $L$"}
     panel.thresholds(table, law, "p_star_asymptotic", by="series")

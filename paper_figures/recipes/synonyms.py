@@ -12,12 +12,12 @@ from rhm_validation.plots.style import (
     colour,
 )
 
-TINY: dict[str, Any] = {"model": rhm.Model(v=3, m=2, L=2)}
+TINY: dict[str, Any] = {"model": rhm.Model(v=4, m=2, L=2), "trials": 10}
 
 
 def draw(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(6.8, 5.0), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=(1, 1.25))
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(1, 1.25)).flat
     rules, tree = top.subplots(1, 2, width_ratios=(1.25, 1))
     _rules(table[table["row"] == "rule"], rules)
     _derivation(table[table["row"] == "derivation"], tree)

@@ -23,7 +23,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Derive the signal and P* with sympy, in general or for a model."""
-    derivation = rhm.derive(source and model_of(source), unit=cast(units.Unit, unit))
+    derivation = rhm.derive(model_of(source) if source else None, unit=cast(units.Unit, unit))
     steps = [{key: str(value) for key, value in vars(step).items()} for step in derivation.steps]
     content = {"steps": steps, "latex": derivation.latex()}
     emit(as_json, content, [derivation.latex() if latex else derivation.text()])

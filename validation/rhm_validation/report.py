@@ -54,8 +54,8 @@ def validate(
         del settings["learning_curves"]
     if source is not None:
         _refuse_if_too_large(source, cnn)
-        for name, each in settings.items():
-            each |= {"model": model_of(source)} if name == "scaling" else {"models": [source]}
+        for name, own in settings.items():
+            own |= {"model": model_of(source)} if name == "scaling" else {"models": [source]}
     folder = writable_folder(out)
     with Runner(folder, workers=workers, progress=progress) as runner:
         checks = [check(name, runner, **each) for name, each in settings.items()]

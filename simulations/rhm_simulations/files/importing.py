@@ -39,7 +39,7 @@ def import_runs(
         paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths], out
     )
     store = Store(out).prepare()
-    records, skipped, read = {}, {}, set()
+    records, skipped, read = {}, {}, set[Path]()
     for file in files:
         try:
             runs = _read(file, percent, read)

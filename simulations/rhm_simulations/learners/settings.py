@@ -22,6 +22,7 @@ OPTIONS = {
 }
 MOMENTUM = 0.9
 _ANNEALING_EPOCHS = 100
+_LEAST_WIDTH = {"cnn": 32, "mlp": 128, "shallow": 512}
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,13 @@ class Learner:
     def resolved(self, model: Model) -> "Learner":
         """This learner with every default filled in, for `model`."""
         bottom, paper = model.levels[-1], self.protocol == "paper"
-        rules = max(level.parents * level.m for level in model.levels)
-        width = 4 * max(x.v**x.s for x in model.levels) if paper else max(64, 16 * -(-rules // 16))
-        defaults = {
+        if paper:
+            width = 4 * max(level.v**level.s for level in model.levels)
+        else:  # a channel for each rule of a level, in whole cache lines
+            width = 16 * math.ceil(max(level.parents * level.m for level in model.levels) / 16)
+        defaults: dict[str, Any] = {
             "protocol": "quick",
-            "width": width
-            if self.name == "cnn"
-            else max(width, 512 if self.name == "shallow" else 128),
+            "width": max(width, _LEAST_WIDTH.get(self.name, 0)),
             "depth": max(2, model.L),
             "learning_rate": 0.1,
             "input_scale": 1.0 if paper else math.sqrt(bottom.v),

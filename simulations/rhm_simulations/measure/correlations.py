@@ -70,12 +70,20 @@ def measure_pair_correlation(
 ) -> SignalAndNoise:
     """Measure the signal and noise of `rhm_theory.pair_correlation` on sampled inputs."""
     P = whole_number("P", P, 2, 10**10)
+    return _measure(
+        lambda grammar, seed: sample_covariance(grammar, P, seed, unit, first, second),
+        source,
+        P,
+        trials,
+        seed,
+    )
 
-    def estimate(grammar: Grammar, seed: int) -> Array:
-        N = count_pairs(grammar, P, seed, unit, first, second).astype(float)
-        return np.asarray((N - np.outer(N.sum(axis=1), N.sum(axis=0)) / P) / (P - 1))
 
-    return _measure(estimate, source, P, trials, seed)
+def sample_covariance(
+    grammar: Grammar, P: int, seed: int, unit: Unit, first: int, second: int
+) -> Array:
+    N = count_pairs(grammar, P, seed, unit, first, second).astype(float)
+    return np.asarray((N - np.outer(N.sum(axis=1), N.sum(axis=0)) / P) / (P - 1))
 
 
 def _measure(

@@ -54,7 +54,7 @@ class OneStepNetwork(nn.Module):
     def _descend(self, loss: Tensor) -> None:
         (gradient,) = torch.autograd.grad(loss, self.weight)
         with torch.no_grad():
-            self.weight -= _RATE * len(self.readout) * gradient
+            self.weight.sub_(_RATE * len(self.readout) * gradient)
 
 
 def measure_one_step(

@@ -39,7 +39,8 @@ def measure(
     trials: int = 400,
     seed: int = 0,
 ) -> pd.DataFrame:
-    rows, calls = [], []
+    rows: list[dict[str, Any]] = []
+    calls = []
     for source in models:
         p_star = rhm.p_star(source, position=0)
         for P in sizes_around(source, ratios):

@@ -6,6 +6,7 @@ with the class is then compared, in fractions, with the product of matrices.
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ _MAX_TOKENS = 400_000
 def measure(
     runner: sim.Runner, *, models: Sequence[Source] = MODELS, seed: int = 0
 ) -> pd.DataFrame:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for source in models:
         whole = source if isinstance(source, rhm.Grammar) else rhm.Grammar.random(source, seed)
         if (grammar := _top_that_fits(whole)) is None:
@@ -113,5 +114,5 @@ def _every_input(grammar: rhm.Grammar) -> tuple[Array, Array, Array]:
 def _correlation(valid: Array, seen: Array, labels: Array, weights: Array) -> Array:
     row_of = {tuple(unit): row for row, unit in enumerate(valid.tolist())}
     joint = np.full((len(valid), labels.max() + 1), Fraction(0))
-    np.add.at(joint, ([row_of[tuple(unit)] for unit in seen.tolist()], labels), weights)
+    np.add.at(joint, (np.array([row_of[tuple(unit)] for unit in seen.tolist()]), labels), weights)
     return np.asarray(joint - joint.sum(axis=1, keepdims=True) / joint.shape[1])

@@ -19,9 +19,11 @@ from rhm_validation.fits import power_law
 from rhm_validation.verdicts import Verdict, between, skipped
 
 MODELS = (
+    rhm.Model(v=4, m=4, L=2),
     rhm.Model(v=8, m=8, L=2),
     rhm.Model(v=12, m=6, L=2),
     rhm.Model(v=6, m=6, L=3),
+    rhm.Model(v=8, m=8, L=3),
     rhm.Model(v=8, m=4, L=3, n_classes=4),
     rhm.Model(v=6, m=3, L=4),
     rhm.Model(v=4, m=4, L=4),

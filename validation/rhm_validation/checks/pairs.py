@@ -4,7 +4,6 @@ For one grammar, the last token is paired with the nearest token that it meets a
 squared sample covariance of really sampled inputs is the exact signal plus the exact noise.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,9 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.measure.correlations import sample_covariance
+from rhm_simulations.measure.means import mean_of
+from rhm_simulations.seeds import derive_seed
 from rhm_theory.exact.pairs import nearest_pairs
 from rhm_validation.experiments import label, measured
 from rhm_validation.verdicts import Verdict, within_error
@@ -19,9 +21,14 @@ from rhm_validation.verdicts import Verdict, within_error
 MODEL = rhm.Model(v=16, m=3, L=6)
 
 
-def sampled(grammar: rhm.Grammar, P: int, first: int, second: int, trials: int) -> dict[str, Any]:
-    signal, noise = sim.measure_pair_correlation(grammar, P, first, second, trials=trials)
-    return {"total": signal.value + noise.value, "stderr": math.hypot(signal.stderr, noise.stderr)}
+def squared_covariance(
+    grammar: rhm.Grammar, P: int, first: int, second: int, trials: int
+) -> dict[str, Any]:
+    seeds = (derive_seed(trial, "pairs", P, first) for trial in range(trials))
+    total, stderr = mean_of(
+        [(sample_covariance(grammar, P, seed, "token", first, second) ** 2).sum() for seed in seeds]
+    )
+    return {"total": total, "stderr": stderr}
 
 
 def measure(
@@ -29,7 +36,7 @@ def measure(
     *,
     model: rhm.Model = MODEL,
     sizes: Sequence[int] = (1000, 10_000, 100_000),
-    trials: int = 50,
+    trials: int = 100,
     seed: int = 0,
 ) -> pd.DataFrame:
     grammar, rows, calls = rhm.Grammar.random(model, seed), [], []
@@ -51,7 +58,9 @@ def measure(
                     "noise": pair.noise(P),
                 }
             )
-    return pd.DataFrame(rows).join(pd.DataFrame(measured(runner, sampled, calls, "Pairs")))
+    return pd.DataFrame(rows).join(
+        pd.DataFrame(measured(runner, squared_covariance, calls, "Pairs"))
+    )
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:

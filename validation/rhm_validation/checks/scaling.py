@@ -6,6 +6,7 @@ from fresh grammars, and its fitted slope is compared with the same fit to the e
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ _FACTORS = (1 / 4, 1 / 2, 3 / 4, 1, 3 / 2, 2)
 def measure(
     runner: sim.Runner, *, model: rhm.Model = MODEL, trials: int = 400, seed: int = 0
 ) -> pd.DataFrame:
-    rows, calls = [], []
+    rows: list[dict[str, Any]] = []
+    calls = []
     for size in ("L", "m", "v", "n_classes"):
         for value, varied in _variations(model, size):
             P = min(10**15, math.ceil(100 * rhm.p_star(varied)) + 100)

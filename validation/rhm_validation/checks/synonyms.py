@@ -1,7 +1,8 @@
 """Synonyms share their class statistics, and a training set shows it only above P*.
 
 f(α | μ) of one small grammar's first patch is computed exactly, and counted from one training
-set on each side of P*. The score is the variance between synonyms over that between all patches.
+set on each side of P*. The score is the variance of Ĉ between synonyms over that between all
+patches, over many training sets of each size.
 """
 
 import math
@@ -13,11 +14,21 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.measure.means import ratio_of_means
 from rhm_theory.inputs import Array
+from rhm_validation.checks.crossing import sizes_around
 from rhm_validation.experiments import measured
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, between, within_error
 
 MODEL = rhm.Model(v=4, m=3, L=3)
+
+
+def counted(grammar: rhm.Grammar, P: int, trials: int) -> dict[str, Any]:
+    N = np.array([sim.sample_counts(grammar, P, seed, route="inputs") for seed in range(trials)])
+    C = N - N.mean(axis=2, keepdims=True)
+    synonyms = C.reshape(trials, -1, grammar.model.levels[-1].m, C.shape[2]).var(axis=2, ddof=1)
+    score, stderr = ratio_of_means(synonyms.mean(axis=(1, 2)), C.var(axis=1, ddof=1).mean(axis=1))
+    return {"first": N[0].tolist(), "score": score, "stderr": stderr}
 
 
 def measure(
@@ -25,17 +36,23 @@ def measure(
     *,
     model: rhm.Model = MODEL,
     ratios: Sequence[float] = (0.25, 20),
+    trials: int = 400,
     seed: int = 0,
 ) -> pd.DataFrame:
     grammar = rhm.Grammar.random(model, seed)
-    p_star = rhm.p_star(grammar, position=0)
-    calls = [{"grammar": grammar, "P": round(x * p_star), "seed": seed} for x in ratios]
+    sizes = [sizes_around(grammar, [ratio])[0] for ratio in ratios]
+    calls = [{"grammar": grammar, "P": P, "trials": trials} for P in sizes]
+    rows: list[dict[str, Any]] = []
     tables = {math.inf: rhm.class_given(grammar)}
-    for ratio, found in zip(ratios, measured(runner, counts, calls, "Counts"), strict=True):
-        N = np.array(found["counts"], float)
+    for ratio, P, found in zip(
+        ratios, sizes, measured(runner, counted, calls, "Counts"), strict=True
+    ):
+        N = np.array(found.pop("first"), float)
         tables[ratio] = N / np.where(N.any(axis=1), N.sum(axis=1), np.nan)[:, None]
+        predicted = rhm.one_step_sensitivity(grammar, P)
+        rows.append({"row": "score", "ratio": ratio, "predicted": predicted, **found})
     m, patches = model.levels[-1].m, grammar.patches()
-    rows: list[dict[str, Any]] = [
+    rows += [
         {
             "row": "f",
             "ratio": ratio,
@@ -60,23 +77,12 @@ def measure(
     return pd.DataFrame(rows)
 
 
-def counts(grammar: rhm.Grammar, P: int, seed: int) -> dict[str, Any]:
-    return {"counts": sim.sample_counts(grammar, P, seed, route="inputs").tolist()}
-
-
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    for ratio, rows in data[data["row"] == "f"].groupby("ratio"):
-        score = (
-            rows.groupby(["label", "parent"])["f"].var().mean()
-            / rows.groupby("label")["f"].var().mean()
-        )
-        if math.isinf(ratio):
-            yield between("score of the exact f", score, high=1e-12, prediction=0)
-        else:
-            low, high = (0.5, math.inf) if ratio < 1 else (0, 0.5)
-            yield between(
-                f"score at P = {ratio:g} P*", score, low, high, prediction=1 / (1 + ratio)
-            )
+    exact = data[data["ratio"] == math.inf].groupby(["label", "parent"])["f"]
+    gap = (exact.max() - exact.min()).max()
+    yield between("largest gap in the exact f between synonyms", gap, high=1e-12, prediction=0)
+    for row in data[data["row"] == "score"].itertuples():
+        yield within_error(f"score at P = {row.ratio:g} P*", row.predicted, row.score, row.stderr)
 
 
 def _text(symbols: Array) -> str:

@@ -1,0 +1,47 @@
+"""The manual's examples run, its links lead somewhere, and its reference is current."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh|toml|csv|json)\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda x: x.name)
+def test_the_examples_run(page, rhm_command):
+    names = {}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+        elif language == "sh":
+            for line in code.splitlines():
+                outcome = rhm_command(line.removeprefix("rhm ").split("#")[0])
+                assert outcome.status == 0 and outcome.out, f"{line}\n{outcome.err}"
+        elif language == "json":
+            Path("grammar.json").write_text(code)
+            assert rhm_command("predict --grammar grammar.json").status == 0
+        else:
+            Path(code.split()[1] if language == "toml" else "data.csv").write_text(code)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+                assert anchor in slugs, f"{page.name}: {path}#{anchor}"
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run: python docs/make_api.py"
