@@ -38,7 +38,8 @@ def _entry(name: str, thing: Any) -> Iterator[str]:
         yield ", ".join(f"`{item}`" for item in thing)
         return
     if not (inspect.isclass(thing) and issubclass(thing, Exception)):
-        yield f"```text\n{textwrap.fill(name + _signature(thing), 96, subsequent_indent='    ')}\n```"
+        call = textwrap.fill(name + _signature(thing), 96, subsequent_indent="    ")
+        yield f"```text\n{call}\n```"
     yield _markdown(inspect.getdoc(thing) or "")
     if inspect.isclass(thing) and (members := list(_members(thing))):
         yield "\n".join(members)

@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from paper_figures import recipes
-from rhm_simulations import Runner, write_csv
+from rhm_simulations import write_csv
+from rhm_simulations.runs.runner import Runner
 from rhm_theory.inputs import InputError, one_of
 from rhm_theory.storage import writable_folder
-from rhm_validation import CHECKS, Check, check, paper_style
+from rhm_validation import CHECKS, Check, paper_style
+from rhm_validation.checks import run_check
 from rhm_validation.plots.style import save
 
 HERE = Path(__file__).parent
@@ -28,7 +30,7 @@ def make(
     if runner is not None:
         settings = recipe.TINY if tiny else {}
         data = (
-            check(name, runner, **settings).data
+            run_check(name, runner, settings).data
             if name in CHECKS
             else recipe.measure(runner, **settings)
         )

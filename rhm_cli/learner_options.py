@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rhm_cli.options import Device, Text, grouped, option
-from rhm_simulations.learners.settings import Learner
+from rhm_simulations.learners.settings import Learner, as_learner
 
 
 def _learner(
@@ -44,7 +44,7 @@ def _learner(
 ) -> Learner:
     options = dict(locals())
     options["depth"] = options.pop("layers")
-    return Learner.of(options.pop("name"), options)
+    return as_learner(options.pop("name"), options)
 
 
 with_learner = grouped("learner", _learner)

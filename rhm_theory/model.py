@@ -167,28 +167,6 @@ class Model:
             )
         return self.n_classes * math.prod(int(level.m**level.nodes) for level in self.levels)
 
-    def p_max_capped(self, cap: int) -> int:
-        """min(P_max, cap), without building an astronomical P_max."""
-        return cap if self.log10_p_max > math.log10(cap) + 1 else min(self.p_max, cap)
-
-    def require_distinct(self, P: int) -> None:
-        """Refuse P draws without replacement where they are not possible."""
-        if not self.equiprobable:
-            raise InputError(
-                "Sampling without replacement needs equally likely inputs, and this model has "
-                "unequal rule probabilities. Sample with replacement."
-            )
-        if self.p_max_capped(P) < P:
-            raise InputError(
-                f"P = {P:,} is more than the P_max = {self.p_max:,} different inputs of this "
-                f"model. Ask for at most {self.p_max:,}, or sample with replacement."
-            )
-
-    def require_synonyms(self, level: int) -> None:
-        """Refuse to swap synonyms at a level that has none."""
-        if self.levels[-level].m == 1:
-            raise InputError(f"With m = 1, level {level} has no synonyms. Give m of at least 2.")
-
     def to_dict(self) -> dict[str, Any]:
         """The parameters as plain JSON values; ``Model(**model.to_dict())`` is the same model."""
         sizes = {"v": self.v, "m": self.m, "s": self.s, "L": self.L, "n_classes": self.n_classes}

@@ -24,5 +24,6 @@ def draw(table: pd.DataFrame) -> Figure:
     law = table["p_star_asymptotic"]
     ax.plot(law, law / np.sqrt(table["n_classes"]), color=GREY, ls="--", label=r"$\sqrt{n_c}\,m^L$")
     ax.autoscale()
+    ax.set_ylim(top=4 * ax.get_ylim()[1])  # room for the legend
     legend(ax, title="$v = m = n_c$, $L = 3$")
     return figure

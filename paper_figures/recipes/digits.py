@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import rhm_simulations as sim
+from rhm_simulations.runs.runner import Runner
 from rhm_theory.inputs import Array
 from rhm_validation.experiments import measured
 from rhm_validation.plots.style import (
@@ -47,7 +48,7 @@ def classifier_error(P: int, seed: int) -> dict[str, Any]:
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     sizes: Sequence[int] = (10, 20, 40, 80, 160, 320, 640, 1280),
     trials: int = 20,
@@ -72,7 +73,7 @@ def draw(table: pd.DataFrame) -> Figure:
     for ax in (top, bottom):
         ax.axvline(table["p_star"].iloc[0], color="black", lw=0.8, label="estimated $P^*$")
         legend(ax)
-    log_axes(top, "", "2 × 2 patch signal and noise")
+    log_axes(top, "", "signal and noise")
     log_axes(bottom, P_AXIS, "relative test error", log_y=False)
     bottom.set_ylim(0, None)
     return figure

@@ -18,8 +18,8 @@ TINY: dict[str, Any] = {"model": rhm.Model(v=4, m=3, L=2), "ratios": (0.3, 1.5),
 
 def draw(table: pd.DataFrame) -> Figure:
     levels, output = table["level"].max(), table["layer"].max()
-    figure, axes = panels(levels // 2 + 1, 2, height=2.2)
-    error, x_label = table[table["quantity"] == "error"], "$P/P^*$"
+    figure, axes = panels(levels + 1, 1, height=1.4)
+    error = table[table["quantity"] == "error"]
     shown = table[table["quantity"] != "error"]
     for (level, layer), rows in shown.groupby(["level", "layer"]):
         name = "output" if layer == output else f"layer $k$ = {layer}"
@@ -32,13 +32,11 @@ def draw(table: pd.DataFrame) -> Figure:
         points(
             ax, x, error["value"], error["stderr"], 6, "relative test error", ls="--", marker="x"
         )
-        log_axes(ax, x_label, f"sensitivity $S(k, \\ell = {level})$", log_y=False)
+        log_axes(ax, "", f"sensitivity $S(k, \\ell = {level})$", log_y=False)
         ax.set_ylim(-0.03, 1.1)
-    log_axes(axes[levels], x_label, "effective dimension")
-    for ax in axes[levels + 1 :]:
-        ax.remove()
+    log_axes(axes[levels], "$P/P^*$", "effective dimension")
     title = model_text(table["model"].iloc[0])
     figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, title=title
+        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, title=title
     )
     return figure

@@ -16,10 +16,10 @@ TINY: dict[str, Any] = {"series": {"m": [rhm.Model(v=6, m=m, L=3) for m in (2, 3
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(6.8, 3.2), layout="constrained")
-    left, right = figure.subfigures(1, 2, squeeze=False).flat
-    law, small = left.subplots(), right.subplots(3, 2, sharey=True).ravel()
-    names = {**panel.SIZE_AXES, "m = v": "$m = v = n_c$, several $L$"}
+    figure = Figure(figsize=(COLUMN, 5.0), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(1.4, 1)).flat
+    law, small = top.subplots(), bottom.subplots(2, 3, sharey=True).ravel()
+    names = {**panel.SIZE_AXES, "m = v": "$m = v$, any $L$"}
     panel.thresholds(table, law, "p_star_asymptotic", by="series")
     panel.common_ratio(table.drop_duplicates("model"), law, "p_star_asymptotic")
     handles, labels = law.get_legend_handles_labels()
@@ -30,7 +30,7 @@ def draw(table: pd.DataFrame) -> Figure:
         scale = rows["p_star_asymptotic"]
         points(ax, rows["value"], rows["threshold"] / scale, rows["stderr"] / scale, k)
         ax.set_xlabel(names[series], labelpad=1)
-        ax.set_xticks(rows["value"].unique())
+        ax.locator_params(axis="x", integer=True, nbins=3)
     small[0].set_ylim(bottom=0)
-    right.supylabel(f"threshold / {LAW}", fontsize=8)
+    bottom.supylabel(f"threshold / {LAW}", fontsize=8)
     return figure

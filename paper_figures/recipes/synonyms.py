@@ -16,9 +16,9 @@ TINY: dict[str, Any] = {"model": rhm.Model(v=4, m=2, L=2), "trials": 10}
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(6.8, 5.0), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(1, 1.25)).flat
-    rules, tree = top.subplots(1, 2, width_ratios=(1.25, 1))
+    figure = Figure(figsize=(COLUMN, 5.2), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(1.1, 1)).flat
+    rules, tree = top.subplots(2, 1, height_ratios=(1, 1.5))
     _rules(table[table["row"] == "rule"], rules)
     _derivation(table[table["row"] == "derivation"], tree)
     maps = list(table[table["row"] == "f"].groupby("ratio"))
@@ -42,7 +42,7 @@ def draw(table: pd.DataFrame) -> Figure:
 def _rules(rules: pd.DataFrame, ax: Axes) -> None:
     levels = sorted(rules["level"].unique(), reverse=True)
     for column, level in enumerate(levels):
-        look: dict[str, Any] = {"color": colour(int(level) - 1), "va": "center"}
+        look: dict[str, Any] = {"color": colour(int(level) - 1), "va": "center", "fontsize": 7}
         ax.text(column, 0, f"level {level:.0f}", **look)
         for row, (parent, own) in enumerate(rules[rules["level"] == level].groupby("parent"), 1):
             tuples = " | ".join(x.replace(" ", "") for x in own["symbols"])

@@ -21,7 +21,7 @@ TINY: dict[str, Any] = {"v": 3, "L": 2, "exponents": (1,), "sizes": (8, 32, 128)
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure, (onset, tail) = panels(1, 2, height=2.9)
+    figure, (onset, tail) = panels(2, 1, height=2.5)
     for k, (a, rows) in enumerate(table.groupby("a")):
         name = "equal probabilities" if a == -1 else f"$a$ = {a:g}"
         points(onset, rows["P"] / rows["p_star"], rows["error"], rows["stderr"], k, name, ls=":")
@@ -39,6 +39,6 @@ def draw(table: pd.DataFrame) -> Figure:
     tail.set_ylim(max(tail.get_ylim()[0], 2e-4), 1.5)
     title = model_text(table["model"].iloc[0])
     figure.legend(
-        *onset.get_legend_handles_labels(), loc="outside upper center", ncols=6, title=title
+        *onset.get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title
     )
     return figure

@@ -15,6 +15,7 @@ from rhm_cli.options import (
     whole,
 )
 from rhm_cli.output import emit, number, table
+from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import model_of
 from rhm_theory.inputs import whole_number
 
@@ -40,7 +41,7 @@ def command(
         from rhm_validation.checks.one_step import RATIOS
 
         around = sizes_around(source, RATIOS)
-        chosen = sorted({P if replace else model.p_max_capped(P) for P in around})
+        chosen = sorted({P if replace else p_max_capped(model, P) for P in around})
     else:
         chosen = [whole_number("P", text) for text in sizes.split(",")]
     for P in chosen:

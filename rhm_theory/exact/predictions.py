@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from rhm_theory.exact import formulas
 from rhm_theory.exact.correlations import correlation, position_mean_signal
+from rhm_theory.feasibility import require_distinct, require_synonyms
 from rhm_theory.grammars.grammar import Grammar, model_of
 from rhm_theory.inputs import Array, InputError, real_number, whole_number
 from rhm_theory.model import Model
@@ -117,7 +118,7 @@ def p_star(
     """
     model = model_of(source)
     if not replace:
-        model.require_distinct(1)
+        require_distinct(model, 1)
     S = _signal(source, unit, position, level, exact)
     if S == 0:
         return math.inf
@@ -185,7 +186,7 @@ def one_step_sensitivity(
     """
     model = model_of(source)
     bottom = model.levels[-1]
-    model.require_synonyms(1)
+    require_synonyms(model, 1)
     share = _signal(source, "patch", position, 0, exact) / (1 - Fraction(1, model.n_classes))
 
     def at(size: Fraction) -> Fraction:
@@ -235,7 +236,7 @@ def _inverse(model: Model, P: Fraction, replace: bool, exact: bool) -> Fraction:
     """1/P, for the P with replacement that has the same noise."""
     if replace:
         return 1 / P
-    model.require_distinct(math.ceil(P))
+    require_distinct(model, math.ceil(P))
     p_max = _population(model, P, exact)
     return Fraction(formulas.finite_population(P, p_max) if p_max else 1) / P
 

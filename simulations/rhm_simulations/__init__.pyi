@@ -22,7 +22,6 @@ from .measure.invariance import layer_sensitivity as layer_sensitivity
 from .measure.means import Measured as Measured
 from .measure.onestep import OneStepNetwork as OneStepNetwork
 from .measure.onestep import measure_one_step as measure_one_step
-from .runs.runner import Runner as Runner
 from .runs.sweeps import Sweep as Sweep
 from .runs.sweeps import sweep as sweep
 from .runs.tables import load_runs as load_runs

@@ -131,3 +131,12 @@ def test_oversized_and_pickled_files_are_refused(tmp_path):
     for name, message in (("big.csv", "limit.*200 MB"), ("objects.npz", "not of Python objects")):
         with pytest.raises(rhm.InputError, match=message):
             sim.read_sequences(tmp_path / name)
+
+
+def test_likely_slips_are_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,label\n" + "1,2.0E+00,x\n2,1,y\n" * 9 + "about 1,2,xx\n")
+    with pytest.warns(UserWarning, match="line 20.*'about 1' stands among numbers"):
+        tokens, labels = sim.read_sequences(tmp_path / "t.csv")
+    assert set(tokens.ravel()) == {"1", "2", "about 1"}
+    with pytest.warns(UserWarning, match="'xx' has only one row"):
+        sim.estimate(tokens, labels)

@@ -6,6 +6,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.autograd import AutogradTrainer
+from rhm_simulations.learners.settings import learning_rate
 from rhm_simulations.learners.tuned import TunedTrainer
 
 GRAMMAR = rhm.Grammar.random(rhm.Model(v=4, m=3, L=3), 1)
@@ -83,7 +84,7 @@ def test_an_unfinished_run_is_no_measurement(options, status, device):
 def test_the_paper_protocol():
     paper = sim.Learner(protocol="paper").resolved(rhm.Model(v=6, m=6, L=3))
     assert (paper.width, paper.stop_loss, paper.input_scale) == (144, 1e-3, 1)
-    assert [paper.rate(x) / 144 for x in (0, 50, 100, 999)] == pytest.approx(
+    assert [learning_rate(paper, x) / 144 for x in (0, 50, 100, 999)] == pytest.approx(
         [0.1, 0.055, 0.01, 0.01]
     )
 

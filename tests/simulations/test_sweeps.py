@@ -14,6 +14,7 @@ import pytest
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.runs.jobs import Job
+from rhm_simulations.runs.runner import Runner
 
 SWEEP = """
 grammars = 4
@@ -157,11 +158,11 @@ def test_a_dead_worker_costs_only_its_own_run(tmp_path):
 
     calls = [dies_once, lambda: os._exit(1), lambda: {"status": "converged"}, lambda: 1 / 0]
     jobs = [Job("test", {"number": k}, call) for k, call in enumerate(calls)]
-    with sim.Runner(tmp_path, workers=2) as runner:
+    with Runner(tmp_path, workers=2) as runner:
         results = [record["result"] for record in runner.run(jobs, "")]
     assert [result["status"] for result in results] == ["converged", "failed"] * 2
     assert "worker" in results[1]["cause"] and "ZeroDivisionError" in results[3]["cause"]
-    with sim.Runner(tmp_path, workers=0) as runner:
+    with Runner(tmp_path, workers=0) as runner:
         runner.run([Job("test", job.spec, calls[2]) for job in jobs], "")
     assert runner.made == 2  # the failed ones are tried again
 

@@ -10,13 +10,14 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
 from paper_figures.__main__ import HERE, NAMES, make
+from rhm_simulations.runs.runner import Runner
 
 MODEL = rhm.Model(v=4, m=3, L=2)
 
 
 @pytest.fixture
 def runner():
-    with sim.Runner(workers=0) as each:
+    with Runner(workers=0) as each:
         yield each
 
 
@@ -30,13 +31,11 @@ def runner():
         ("one_step", {"models": [MODEL], "trials": 60}, "one_step_sensitivity"),
     ],
 )
-def test_a_check_passes_and_would_fail_on_a_wrong_formula(
-    runner, monkeypatch, name, settings, formula
-):
-    assert validation.check(name, runner, **settings).verdict == "pass"
+def test_a_check_passes_and_would_fail_on_a_wrong_formula(monkeypatch, name, settings, formula):
+    assert validation.check(name, workers=0, **settings).verdict == "pass"
     right = getattr(rhm, formula)
     monkeypatch.setattr(rhm, formula, lambda *a, **k: right(*a, **k) * 3 / 2)
-    assert validation.check(name, runner, **settings).verdict == "fail"
+    assert validation.check(name, workers=0, **settings).verdict == "fail"
 
 
 def test_thresholds_that_do_not_follow_the_law_fail():

@@ -14,7 +14,7 @@ from rhm_simulations.runs.tables import write_csv
 from rhm_theory.grammars.grammar import model_of
 from rhm_theory.inputs import whole_number
 from rhm_theory.storage import PathLike, atomic_write, writable_folder
-from rhm_validation.checks import Check, check
+from rhm_validation.checks import Check, run_check
 from rhm_validation.experiments import Source, label
 from rhm_validation.plots.checks import FIGURES
 from rhm_validation.plots.style import paper_style, save
@@ -58,7 +58,7 @@ def validate(
             own |= {"model": model_of(source)} if name == "scaling" else {"models": [source]}
     folder = writable_folder(out)
     with Runner(folder, workers=workers, progress=progress) as runner:
-        checks = [check(name, runner, **each) for name, each in settings.items()]
+        checks = [run_check(name, runner, each) for name, each in settings.items()]
     for each in checks:
         write_csv(each.table, folder / f"{each.name}.csv")
         write_csv(each.data, folder / f"{each.name}_data.csv")

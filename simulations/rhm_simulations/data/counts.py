@@ -8,6 +8,7 @@ import numpy as np
 from rhm_simulations.data.sampler import sample_chunks
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import generator
+from rhm_theory.feasibility import p_max_capped, require_distinct
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.inputs import Array, one_of, require_memory, whole_number
 from rhm_theory.model import Level
@@ -46,7 +47,7 @@ def sample_counts(
     site = Site.of(model, unit, level)
     slots = site.slots(position)
     if not replace:
-        model.require_distinct(P)
+        require_distinct(model, P)
     n = model.n_classes
     cells = n * max(x.parents * x.m + x.v for x in model.levels)
     require_memory(32 * cells, "The table of counts", "Lower v, m or n_classes.")
@@ -56,7 +57,7 @@ def sample_counts(
         return np.asarray(sum(tables))
 
     rng = generator(seed, "counts")
-    population = model.p_max_capped(MAX_POPULATION)
+    population = p_max_capped(model, MAX_POPULATION)
     if replace or population == MAX_POPULATION:
         classes = rng.multinomial(P, np.full(n, 1 / n))
         return _deal(grammar, site, slots, classes, lambda N, x: rng.multinomial(N, x.weights()))

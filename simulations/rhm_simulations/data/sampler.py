@@ -11,6 +11,7 @@ import numpy as np
 from rhm_simulations.data.expand import expand
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import derive_seed, generator
+from rhm_theory.feasibility import p_max_capped, require_distinct
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.inputs import Array, InputError, require_memory, whole_number
 
@@ -80,7 +81,7 @@ def sample(
         "threads", numba.config.NUMBA_NUM_THREADS if threads is None else threads
     )
     if not replace:
-        model.require_distinct(P)
+        require_distinct(model, P)
     row_bytes = 4 * model.d * (2 if hidden else 1) + (8 if replace else 48)
     require_memory(
         P * row_bytes,
@@ -89,7 +90,7 @@ def sample(
     )
     if replace:
         return _expanded(grammar, P, derive_seed(seed, "inputs"), hidden=hidden, threads=threads)
-    if (population := model.p_max_capped(MAX_POPULATION)) < MAX_POPULATION:
+    if (population := p_max_capped(model, MAX_POPULATION)) < MAX_POPULATION:
         indices = generator(seed, "inputs").choice(population, P, replace=False)
         return _expanded(grammar, P, 0, indices=indices, hidden=hidden, threads=threads)
     # Independent draws, given that they all differ, are a uniform draw without replacement.
@@ -114,7 +115,7 @@ def split(
     """Draw a training and a test set with no input twice, within or across them."""
     n_train, n_test = whole_number("n_train", n_train), whole_number("n_test", n_test)
     model = require_grammar(grammar).model
-    if (room := model.p_max_capped(n_train + n_test)) < n_train + n_test:
+    if (room := p_max_capped(model, n_train + n_test)) < n_train + n_test:
         raise InputError(
             f"{n_train:,} training and {n_test:,} test inputs are more than the P_max = {room:,} "
             f"different inputs of this model. Ask for at most {room:,} in all."
@@ -130,7 +131,7 @@ def sample_chunks(
     model = grammar.model
     require_memory(8 * model.d, f"One input of d = {model.d:,} tokens", "Lower L.")
     rows = max(1, _CHUNK_TOKENS // model.d)
-    population = model.p_max_capped(MAX_POPULATION)
+    population = p_max_capped(model, MAX_POPULATION)
     if replace or population == MAX_POPULATION:
         key = derive_seed(seed, "inputs")
         for start in range(0, P, rows):

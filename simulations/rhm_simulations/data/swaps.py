@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rhm_simulations.seeds import generator
+from rhm_theory.feasibility import require_synonyms
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.inputs import Array, whole_number
 from rhm_theory.model import Level
@@ -23,7 +24,7 @@ def swapped_inputs(
     choices = [rng.choice(x.m, (count, x.nodes), p=x.weights()) for x in model.levels]
     swapped = {}
     for level in levels:
-        model.require_synonyms(whole_number("level", level, 1, model.L))
+        require_synonyms(model, whole_number("level", level, 1, model.L))
         changed = list(choices)
         changed[-level] = _other_rules(choices[-level], model.levels[-level], rng)
         swapped[level] = _derive(grammar, labels, changed)

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,22 @@ from rhm_theory.storage import PathLike, read_text
 MAX_MEGABYTES = 200
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+_MISSING = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "nan",
+        "null",
+        "<na>",
+        "#n/a",
+        "#div/0!",
+        "#name?",
+        "#num!",
+        "#ref!",
+        "#value!",
+    }
+)
 
 
 def column_key(name: str) -> str:
@@ -38,7 +54,7 @@ class Table:
 
 def read_table(path: PathLike, is_header: Callable[[list[str]], bool], wanted: str) -> Table:
     """Find the delimiter and the header together: the first line that `is_header` accepts."""
-    stream = io.StringIO(read_text(path, MAX_MEGABYTES))
+    stream = io.StringIO(unicodedata.normalize("NFKC", read_text(path, MAX_MEGABYTES)))
     top = list(itertools.islice(stream, _LINES_ABOVE_HEADER))
     for index, line in enumerate(top):
         splits = {x: _cells(line, x) for x in _DELIMITERS}

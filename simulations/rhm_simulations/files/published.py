@@ -10,6 +10,7 @@ from typing import Any
 
 from rhm_simulations.files.foreign import ForeignRun, error_fraction
 from rhm_simulations.files.unpickling import read_objects
+from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.inputs import InputError, whole_number
 from rhm_theory.model import Model
@@ -90,7 +91,7 @@ class PublishedFile:
         if self.code == "random-hierarchy-model":
             error, loss, steps = self._last_of_dynamics()
             with_replacement = not self.pickled or bool(config.get("replacement"))
-            overlap = with_replacement or model.p_max_capped(2**63) == 2**63
+            overlap = with_replacement or p_max_capped(model, 2**63) == 2**63
             stop = config.get("loss_threshold")
         else:
             (error, loss), steps, overlap = self._last_error(), None, False

@@ -52,7 +52,9 @@ def read_run_table(path: Path, percent: bool | None) -> list[ForeignRun]:
         try:
             values.append(float(row[measure].rstrip("% ").replace(",", ".")))
         except ValueError:
-            raise table.problem(line, f"{measure} = {row[measure]!r} is no number.") from None
+            raise table.problem(
+                line, f"{measure} = {row[measure]!r} is no number. Mend it."
+            ) from None
     key = keys[columns[measure]]
     if percent is None and (_PERCENT.search(key) or key == "terr"):
         percent = True

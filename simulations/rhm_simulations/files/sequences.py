@@ -1,6 +1,7 @@
 """Labelled sequences of discrete symbols, from .npz or from a table."""
 
 import re
+import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from rhm_theory.storage import PathLike, read_arrays
 
 MAX_NPZ_MEGABYTES = 8000
 _STRING_COLUMNS = ("sequence", "seq", "tokens", "string")
+_DECIMAL = re.compile(r"[-+]?(\d+[.,]\d*|[.,]\d+|\d+(?=[eE][-+]))([eE][-+]?\d+)?")
 _ROW_NAMES = ("", "id", "index", "unnamed_0")
 
 
@@ -114,13 +116,34 @@ class _Alphabet:
             if is_missing(text):
                 message = f"a cell is missing ({text!r}). Fill it in, or remove the row."
                 raise problem(codes.index(number), message)
-            if whole := re.fullmatch(r"\+?(-?\d+)([.,]0*)?", text):
-                text = whole[1]
-            elif discrete and re.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?", text):
-                message = f"{text} is not a discrete symbol. Quantise the values to whole numbers."
-                raise problem(codes.index(number), message)
+            if _DECIMAL.fullmatch(text):
+                value = float(text.replace(",", "."))
+                if discrete and not value.is_integer():
+                    message = f"{text} is not a discrete symbol. Quantise the values to integers."
+                    raise problem(codes.index(number), message)
+                text = f"{value:.0f}" if value.is_integer() else text
             spelled.append(names.setdefault(text if self.keep_case else text.casefold(), text))
+        if discrete:
+            _warn_of_stray_text(spelled, codes, problem)
         integers = all(re.fullmatch(r"0|-?[1-9]\d{0,8}", text) for text in spelled)
         alphabet = np.array(spelled).astype(np.int32) if integers else np.array(spelled, object)
         require_memory(3 * alphabet.itemsize * len(codes), "The table", "Use fewer rows.")
         return np.asarray(alphabet[np.asarray(codes)])
+
+
+def _warn_of_stray_text(
+    spelled: list[str], codes: "array[int]", problem: Callable[[int, str], InputError]
+) -> None:
+    """Words among numbered symbols are more often a note or a slip than a symbol."""
+    words = [
+        k for k, text in enumerate(spelled) if len(text) > 1 and not text.lstrip("-").isdigit()
+    ]
+    if (
+        words
+        and np.bincount(codes)[words].sum() < len(codes) / 2
+        and any(map(str.isdigit, spelled))
+    ):
+        message = f"{spelled[words[0]]!r} stands among numbers, and is read as a symbol."
+        warnings.warn(
+            f"{problem(codes.index(words[0]), message)} Mend it, or use --ignore.", stacklevel=2
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.fit import Fit, Status
-from rhm_simulations.learners.settings import Learner
+from rhm_simulations.learners.settings import Learner, learning_rate
 from rhm_simulations.learners.tuned import TunedTrainer
 from rhm_simulations.seeds import generator
 from rhm_theory.inputs import Array
@@ -54,7 +54,10 @@ def fit(model: Model, data: Sample, learner: Learner, seed: int) -> Fit:
     status: Status = "out_of_steps"
     while status == "out_of_steps" and steps < learner.max_steps:
         epoch = edges[: min(batches, learner.max_steps - steps) + 1]
-        loss = trainer.steps(rng.permutation(P), epoch, learner.rate(steps // batches)) / epoch[-1]
+        loss = (
+            trainer.steps(rng.permutation(P), epoch, learning_rate(learner, steps // batches))
+            / epoch[-1]
+        )
         steps += len(epoch) - 1
         if not loss < _DIVERGED_LOSS:
             status = "diverged"

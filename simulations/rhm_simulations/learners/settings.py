@@ -80,26 +80,19 @@ class Learner:
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", one_of("learner", self.name, OPTIONS))
         for option, value in self.options().items():
-            if option == "device" and str(value).lower() == "cpu" and option not in self.accepts:
+            if (
+                option == "device"
+                and str(value).lower() == "cpu"
+                and option not in OPTIONS[self.name]
+            ):
                 object.__setattr__(self, option, None)
-            elif option not in self.accepts:
+            elif option not in OPTIONS[self.name]:
                 raise InputError(
                     f"The learner {self.name!r} has no option {option}. "
-                    f"Leave it out; it takes {', '.join(self.accepts)}."
+                    f"Leave it out; it takes {', '.join(OPTIONS[self.name])}."
                 )
             else:
                 object.__setattr__(self, option, _checked(option, value))
-
-    @classmethod
-    def of(cls, learner: "str | Learner", options: dict[str, Any]) -> "Learner":
-        """`learner` with `options` laid over it."""
-        names = [field.name for field in fields(cls)][1:]
-        given = {one_of("option", k, names): x for k, x in options.items() if x is not None}
-        return replace(learner, **given) if isinstance(learner, Learner) else cls(learner, **given)
-
-    @property
-    def accepts(self) -> tuple[str, ...]:
-        return OPTIONS[self.name]
 
     def options(self) -> dict[str, Any]:
         """The options that are set."""
@@ -132,15 +125,23 @@ class Learner:
             "ridge": 1e-8,
             "positions": "all",
         }
-        return Learner(self.name, **{k: defaults[k] for k in self.accepts} | self.options())
+        return Learner(self.name, **{k: defaults[k] for k in OPTIONS[self.name]} | self.options())
 
-    def rate(self, epoch: int) -> float:
-        """The learning rate of a resolved learner in `epoch`."""
-        assert self.learning_rate and self.width
-        rate = self.learning_rate * self.width
-        if self.protocol == "paper":
-            return rate * (0.55 + 0.45 * math.cos(math.pi * min(1, epoch / _ANNEALING_EPOCHS)))
-        return rate
+
+def as_learner(learner: str | Learner, options: dict[str, Any]) -> Learner:
+    """`learner` with `options` laid over it."""
+    names = [field.name for field in fields(Learner)][1:]
+    given = {one_of("option", k, names): x for k, x in options.items() if x is not None}
+    return replace(learner, **given) if isinstance(learner, Learner) else Learner(learner, **given)
+
+
+def learning_rate(learner: Learner, epoch: int) -> float:
+    """The rate of a resolved learner in `epoch`."""
+    assert learner.learning_rate and learner.width
+    rate = learner.learning_rate * learner.width
+    if learner.protocol == "paper":
+        return rate * (0.55 + 0.45 * math.cos(math.pi * min(1, epoch / _ANNEALING_EPOCHS)))
+    return rate
 
 
 def _checked(option: str, value: Any) -> Any:

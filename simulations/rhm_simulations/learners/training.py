@@ -10,8 +10,9 @@ import numpy as np
 from rhm_simulations.data.sampler import Sample, sample, split
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.fit import Fit, Status
-from rhm_simulations.learners.settings import Learner
+from rhm_simulations.learners.settings import Learner, as_learner
 from rhm_simulations.seeds import derive_seed, generator
+from rhm_theory.feasibility import p_max_capped, require_distinct
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.inputs import Array, InputError, require_memory, whole_number
 from rhm_theory.model import Model
@@ -82,7 +83,7 @@ def train(
     """
     model = require_grammar(grammar).model
     P = whole_number("P", P)
-    settings = Learner.of(learner, options).resolved(model)
+    settings = as_learner(learner, options).resolved(model)
     test_size = check_run(model, P, settings)
     data_seed = derive_seed(seed, "data") if data_seed is None else data_seed
     network_seed = derive_seed(seed, "network") if network_seed is None else network_seed
@@ -117,8 +118,8 @@ def check_run(model: Model, P: int, settings: Learner) -> int:
     assert settings.test_size
     test_size = settings.test_size
     if not settings.replace:
-        model.require_distinct(1)
-        test_size = model.p_max_capped(P + test_size) - P
+        require_distinct(model, 1)
+        test_size = p_max_capped(model, P + test_size) - P
     if test_size < 1:
         raise InputError(
             f"P = {P:,} leaves none of the P_max = {model.p_max:,} different inputs for testing. "

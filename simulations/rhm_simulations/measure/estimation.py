@@ -1,5 +1,6 @@
 """The signal and P* of any labelled sequences of discrete symbols."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,7 +112,11 @@ def _classes(labels: ArrayLike, rows: int) -> tuple[Array, Array]:
             f"There are {len(names):,} classes in {rows:,} rows. Give 2 to {MAX_CLASSES:,} "
             "classes, and more rows than classes; check that these are the labels."
         )
-    return classes, np.bincount(classes) / rows
+    counts = np.bincount(classes)
+    if counts.min() == 1 and np.median(counts) >= 5:
+        lone = str(names[counts.argmin()])
+        warnings.warn(f"The label {lone!r} has only one row. Check its spelling.", stacklevel=3)
+    return classes, counts / rows
 
 
 def _summary(signal: SignalEstimate, impurity: float, rows: int) -> dict[str, Any]:

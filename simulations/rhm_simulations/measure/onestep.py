@@ -8,6 +8,7 @@ from rhm_simulations.data.counts import sample_counts
 from rhm_simulations.measure.means import Measured, ratio_of_means
 from rhm_simulations.measure.trials import each_trial
 from rhm_simulations.seeds import generator
+from rhm_theory.feasibility import require_synonyms
 from rhm_theory.grammars.grammar import Grammar, model_of
 from rhm_theory.inputs import require_memory, whole_number
 from rhm_theory.model import Model
@@ -74,7 +75,7 @@ def measure_one_step(
     any two valid patches. The cost does not depend on P, which may be up to 10^15.
     """
     model = model_of(source)
-    model.require_synonyms(1)
+    require_synonyms(model, 1)
     changes = []
     for grammar, trial_seed in each_trial(source, trials, seed, P):
         network = OneStepNetwork(model, width, seed=trial_seed)

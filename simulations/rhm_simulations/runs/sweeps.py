@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from rhm_simulations.learners.settings import Learner
+from rhm_simulations.learners.settings import OPTIONS, Learner, as_learner
 from rhm_simulations.learners.training import check_device, check_run, train
 from rhm_simulations.runs.jobs import Job, failed, training_job
 from rhm_simulations.runs.pools import worker_count
@@ -93,7 +93,8 @@ def sweep(
     start, (index, shards) = time.perf_counter(), _shard(shard)
     grid = read_sweep(spec)
     learners = [
-        Learner.of(x, {"device": device}) if "device" in x.accepts else x for x in grid.learners
+        as_learner(x, {"device": device}) if "device" in OPTIONS[x.name] else x
+        for x in grid.learners
     ]
     if scheduler is None and not dry_run:
         for learner in learners:
@@ -187,10 +188,10 @@ def _work(cell: _Cell, steps: int | None = None) -> float:
 
 def _seconds_per_work(cell: _Cell) -> float:
     options: dict[str, Any] = {"test_size": 1}
-    if "max_steps" in cell.learner.accepts:
+    if "max_steps" in OPTIONS[cell.learner.name]:
         options |= {"max_steps": 20, "stop_loss": 1e-30, "device": "cpu"}
     P = min(cell.P, 100_000 if cell.learner.name == "clustering" else 1024)
-    probe = _Cell(cell.grammar, P, Learner.of(cell.learner, options), cell.job)
+    probe = _Cell(cell.grammar, P, as_learner(cell.learner, options), cell.job)
     train(probe.grammar, 1, learner=probe.learner)  # compile before timing
     start = time.perf_counter()
     train(probe.grammar, P, learner=probe.learner)

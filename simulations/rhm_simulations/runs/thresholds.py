@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rhm_simulations.learners.settings import Learner
+from rhm_simulations.learners.settings import Learner, as_learner
 from rhm_simulations.runs.bracket import crossing, next_size
 from rhm_simulations.runs.jobs import ErrorFunction, Job, Record, custom_job, training_job
 from rhm_simulations.runs.runner import Plan, Runner
 from rhm_simulations.runs.tables import run_table
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
+from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Grammar, model_of, seeded_grammars
 from rhm_theory.inputs import InputError, real_number, whole_number
 from rhm_theory.model import Model
@@ -112,7 +113,7 @@ def threshold(
         As for `sweep`. Your own function runs in this process unless `workers` is given.
     """
     if not callable(learner):
-        learner = Learner.of(learner, options)
+        learner = as_learner(learner, options)
     elif options:
         raise InputError(f"Your own function takes no options, such as {min(options)}. Drop it.")
     elif out is not None and name is None:
@@ -159,7 +160,7 @@ def _plans(search: Search) -> list[Plan[Searched]]:
             make = partial(
                 custom_job, grammar, origin, seed=seed, function=search.learner, name=name
             )
-        if distinct and (room := model.p_max_capped(2 * limit + 2) * 9 // 10) < limit:
+        if distinct and (room := p_max_capped(model, 2 * limit + 2) * 9 // 10) < limit:
             limit = room
             at_limit = f"P_max = {model.p_max:,} is too small (a tenth is kept for testing)"
         start = min(start, limit)

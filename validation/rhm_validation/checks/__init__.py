@@ -5,6 +5,7 @@ returns a table of data, and its ``judge(data)`` returns the verdicts, from that
 """
 
 import importlib
+import inspect
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ import pandas as pd
 
 from rhm_simulations.runs.runner import Runner
 from rhm_theory.inputs import one_of
+from rhm_theory.storage import PathLike
 from rhm_validation.verdicts import table_of
 
 CHECKS = (
@@ -64,12 +66,32 @@ class Check:
         return cls(name, claim, method, table_of(module.judge(data)), data)
 
 
-def check(name: str, runner: Runner | None = None, **settings: Any) -> Check:
-    """Run one of `CHECKS`. `settings` are the keyword arguments of its module's `measure`."""
-    if runner is None:
-        with Runner() as own:
-            return check(name, own, **settings)
-    return Check.from_data(name, _module(name).measure(runner, **settings))
+def check(
+    name: str,
+    *,
+    out: PathLike | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Check:
+    """Run one of `CHECKS`, by default at the size of its figure in the gallery.
+
+    Parameters
+    ----------
+    out, workers, progress
+        As for `rhm_simulations.sweep`.
+    **settings
+        The check's own, such as `models` and `grammars`. A wrong name gets the list of right ones.
+    """
+    with Runner(out, workers=workers, progress=progress) as runner:
+        return run_check(name, runner, settings)
+
+
+def run_check(name: str, runner: Runner, settings: dict[str, Any]) -> Check:
+    measure = _module(name).measure
+    known = list(inspect.signature(measure).parameters)[1:]
+    data = measure(runner, **{one_of("setting", key, known): x for key, x in settings.items()})
+    return Check.from_data(name, data)
 
 
 def _module(name: str) -> ModuleType:

@@ -11,6 +11,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.thresholds import Search
 from rhm_validation.experiments import thresholds
 from rhm_validation.fits import power_law
@@ -20,7 +21,7 @@ MODELS = tuple(rhm.Model(v=v, m=v, L=3) for v in (8, 12, 16, 24, 32))
 
 
 def measure(
-    runner: sim.Runner, *, models: Sequence[rhm.Model] = MODELS, grammars: int = 5
+    runner: Runner, *, models: Sequence[rhm.Model] = MODELS, grammars: int = 5
 ) -> pd.DataFrame:
     cases = [(model, positions) for model in models for positions in ("all", "one")]
     searches = [

@@ -12,6 +12,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import Source, label, measured
 from rhm_validation.fits import power_law
 from rhm_validation.verdicts import Verdict, skipped, within_error
@@ -32,7 +33,7 @@ def signal_and_noise(source: Source, P: int, trials: int, seed: int) -> dict[str
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[Source] = MODELS,
     ratios: Sequence[float] = RATIOS,

@@ -12,6 +12,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.sweep_file import Grid
 from rhm_simulations.runs.sweeps import grid_runs
 from rhm_validation.experiments import label
@@ -22,7 +23,7 @@ WIDTHS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512)
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     model: rhm.Model = MODEL,
     P: int = 1024,

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
+from rhm_theory.feasibility import p_max_capped
 from rhm_theory.inputs import Array
 from rhm_theory.units import Unit
 from rhm_validation.experiments import Source, label
@@ -27,9 +28,7 @@ MODELS = (
 _MAX_TOKENS = 400_000
 
 
-def measure(
-    runner: sim.Runner, *, models: Sequence[Source] = MODELS, seed: int = 0
-) -> pd.DataFrame:
+def measure(runner: Runner, *, models: Sequence[Source] = MODELS, seed: int = 0) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     for source in models:
         whole = source if isinstance(source, rhm.Grammar) else rhm.Grammar.random(source, seed)
@@ -92,7 +91,7 @@ def _top_that_fits(grammar: rhm.Grammar) -> rhm.Grammar | None:
             )
         )
         cells = max(level.parents * level.m + level.v for level in levels[:L]) * levels[0].parents
-        if (top.model.p_max_capped(_MAX_TOKENS) + cells) * top.model.d < _MAX_TOKENS:
+        if (p_max_capped(top.model, _MAX_TOKENS) + cells) * top.model.d < _MAX_TOKENS:
             return top
     return None
 

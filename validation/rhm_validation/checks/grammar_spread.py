@@ -12,6 +12,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.thresholds import Search, find_thresholds
 from rhm_validation.experiments import label
 from rhm_validation.fits import power_law
@@ -21,7 +22,7 @@ MODELS = (rhm.Model(v=6, m=6, L=3), rhm.Model(v=8, m=4, L=3))
 
 
 def measure(
-    runner: sim.Runner, *, models: Sequence[rhm.Model] = MODELS, grammars: int = 40
+    runner: Runner, *, models: Sequence[rhm.Model] = MODELS, grammars: int = 40
 ) -> pd.DataFrame:
     found = find_thresholds(
         [Search(x, sim.Learner(), grammars) for x in models], runner, "Thresholds"

@@ -14,6 +14,7 @@ import pandas as pd
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.runs.bracket import crossing
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import label, measured
 from rhm_validation.verdicts import Verdict, between
 
@@ -36,7 +37,7 @@ def trained(model: rhm.Model, P: int, seed: int) -> dict[str, Any]:
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     model: rhm.Model = MODEL,
     ratios: Sequence[float] = RATIOS,

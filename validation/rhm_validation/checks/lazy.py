@@ -10,6 +10,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import learning_curves
 from rhm_validation.verdicts import Verdict, between
 
@@ -18,7 +19,7 @@ SIZES = (128, 256, 512, 1024, 2048, 4096, 8192)
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[rhm.Model] = MODELS,
     sizes: Sequence[int] = SIZES,

@@ -13,6 +13,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.thresholds import Search
 from rhm_validation.experiments import Source, learning_curves, thresholds
 from rhm_validation.fits import power_law
@@ -33,7 +34,7 @@ RATIOS = (0.5, 1, 2, 3, 4, 8)
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[Source] = MODELS,
     ratios: Sequence[float] = RATIOS,

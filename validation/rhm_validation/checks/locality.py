@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-import rhm_simulations as sim
 from rhm_simulations.measure.locality import local_regression
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import measured
 from rhm_validation.fits import power_law
 from rhm_validation.verdicts import Verdict, between
@@ -20,7 +20,7 @@ SIZES = (32, 64, 128, 256, 512, 1024, 2048)
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     dimensions: Sequence[int] = (5, 9),
     teacher: int = 2,

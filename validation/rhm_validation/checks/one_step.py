@@ -11,6 +11,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_theory.grammars.grammar import model_of
 from rhm_validation.checks.crossing import sizes_around
 from rhm_validation.experiments import Source, label, measured
@@ -32,7 +33,7 @@ def sensitivity(source: Source, P: int, trials: int, seed: int) -> dict[str, Any
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[Source] = MODELS,
     ratios: Sequence[float] = RATIOS,

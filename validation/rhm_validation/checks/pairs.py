@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.correlations import sample_covariance
 from rhm_simulations.measure.means import mean_of
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.seeds import derive_seed
 from rhm_theory.exact.pairs import nearest_pairs
 from rhm_validation.experiments import label, measured
@@ -32,7 +32,7 @@ def squared_covariance(
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     model: rhm.Model = MODEL,
     sizes: Sequence[int] = (1000, 10_000, 100_000),

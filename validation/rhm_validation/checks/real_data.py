@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.checks import crossing
 from rhm_validation.experiments import label
 from rhm_validation.verdicts import Verdict, within_error
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     synonyms: Sequence[int] = (5, 7, 10, 14, 20),
     v: int = 32,

@@ -14,6 +14,7 @@ import pandas as pd
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.means import mean_of
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.thresholds import Search
 from rhm_validation.checks.learning_curves import judge_law
 from rhm_validation.experiments import label, thresholds
@@ -35,7 +36,7 @@ SERIES = {
 
 
 def measure(
-    runner: sim.Runner, *, series: Mapping[str, Sequence[rhm.Model]] = SERIES, grammars: int = 3
+    runner: Runner, *, series: Mapping[str, Sequence[rhm.Model]] = SERIES, grammars: int = 3
 ) -> pd.DataFrame:
     members = [(name, model) for name, models in series.items() for model in models]
     models = dict.fromkeys(model for _, model in members)

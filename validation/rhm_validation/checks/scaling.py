@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.checks.crossing import signal_and_noise
 from rhm_validation.experiments import label, measured
 from rhm_validation.fits import line
@@ -23,7 +23,7 @@ _FACTORS = (1 / 4, 1 / 2, 3 / 4, 1, 3 / 2, 2)
 
 
 def measure(
-    runner: sim.Runner, *, model: rhm.Model = MODEL, trials: int = 400, seed: int = 0
+    runner: Runner, *, model: rhm.Model = MODEL, trials: int = 400, seed: int = 0
 ) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     calls = []

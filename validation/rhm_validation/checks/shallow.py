@@ -10,6 +10,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_simulations.runs.thresholds import Search
 from rhm_validation.experiments import thresholds
 from rhm_validation.fits import power_law
@@ -24,7 +25,7 @@ LEARNERS = (sim.Learner("shallow"), sim.Learner("mlp"), sim.Learner("cnn"))
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[rhm.Model] = MODELS,
     learners: Sequence[sim.Learner] = LEARNERS,

@@ -15,6 +15,7 @@ import pandas as pd
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.means import ratio_of_means
+from rhm_simulations.runs.runner import Runner
 from rhm_theory.inputs import Array
 from rhm_validation.checks.crossing import sizes_around
 from rhm_validation.experiments import measured
@@ -32,7 +33,7 @@ def counted(grammar: rhm.Grammar, P: int, trials: int) -> dict[str, Any]:
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     model: rhm.Model = MODEL,
     ratios: Sequence[float] = (0.25, 20),

@@ -11,6 +11,7 @@ import pandas as pd
 
 import rhm_simulations as sim
 import rhm_theory as rhm
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import label, learning_curves
 from rhm_validation.verdicts import Verdict, between
 
@@ -19,7 +20,7 @@ RATIOS = (0.5, 1, 2, 4, 8, 16)
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     models: Sequence[rhm.Model] = MODELS,
     ratios: Sequence[float] = RATIOS,

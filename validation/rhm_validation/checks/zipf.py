@@ -14,6 +14,7 @@ import pandas as pd
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.runs.bracket import crossing
+from rhm_simulations.runs.runner import Runner
 from rhm_validation.experiments import label, learning_curves
 from rhm_validation.fits import power_law
 from rhm_validation.verdicts import Verdict, between
@@ -22,7 +23,7 @@ SIZES = tuple(2**k for k in range(5, 17))
 
 
 def measure(
-    runner: sim.Runner,
+    runner: Runner,
     *,
     v: int = 10,
     L: int = 3,
