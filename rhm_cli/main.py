@@ -3,6 +3,7 @@
 import importlib
 import sys
 import warnings
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -14,16 +15,20 @@ COMMANDS = (
     *("validate", "sweep", "plot", "import", "estimate"),
 )
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _name in COMMANDS:
-    _module = "import_" if _name == "import" else _name
-    app.command(_name)(importlib.import_module(f"rhm_cli.commands.{_module}").command)
+
+def _app(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_top)
+    for name in names:
+        module = "import_" if name == "import" else name
+        app.command(name)(importlib.import_module(f"rhm_cli.commands.{module}").command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -34,7 +39,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _top(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -46,8 +50,10 @@ def _top(
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 1 for a failed check or run, 2 for bad input, or 130 for Ctrl-C."""
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    arguments = sys.argv[1:] if arguments is None else arguments
+    named = set(arguments[:1]) & set(COMMANDS)  # building the others would only slow the start
     try:
-        app(arguments, prog_name="rhm")
+        _app(named or COMMANDS)(arguments, prog_name="rhm")
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -20,16 +20,21 @@ class InputError(ValueError):
     """A parameter or a file cannot be used. The message says why, and what to change."""
 
 
+def scalar(value: Any) -> Any:
+    """A zero-dimensional array or tensor as a Python number; anything else as it is."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def whole_number(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
     """Return `value` as an int. Accepts 1000, 1e3, "1e3" and "1_000"; refuses 2.5 and True."""
     try:
-        number = Decimal(str(value).strip())
+        number = Decimal(str(scalar(value)).strip())
     except (InvalidOperation, ValueError):
         number = Decimal("nan")
     if not number.is_finite() or number != number.to_integral_value():
         raise InputError(
             f"{name} = {value!r} is not a whole number. "
-            f"Give a whole number of at least {minimum}, such as 8, 10_000 or 1e6."
+            f"Give a whole number of at least {max(0, minimum)}, such as 8, 10_000 or 1e6."
         )
     if number < minimum:
         raise InputError(f"{name} = {value} is too small. Give a value of at least {minimum}.")
@@ -42,9 +47,10 @@ def whole_number(name: str, value: object, minimum: int = 1, maximum: int | None
 
 def real_number(name: str, value: object, low: float, high: float = math.inf) -> float:
     """Return `value` as a float strictly between `low` and `high`."""
+    value = scalar(value)
     try:
         number = float(value) if isinstance(value, str | numbers.Real) else math.nan
-    except ValueError:
+    except (ValueError, OverflowError):
         number = math.nan
     if isinstance(value, bool) or not low < number < high:
         span = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"

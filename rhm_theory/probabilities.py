@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fractions import Fraction
 
-from rhm_theory.inputs import InputError
+from rhm_theory.inputs import InputError, scalar
 
 MAX_RULES = 10_000
 
@@ -30,14 +30,14 @@ def checked_probabilities(values: object, m: int, level: int) -> tuple[Fraction,
         raise InputError(f"{name} number {len(fractions)}, but m = {m}. Give one for each rule.")
     if min(fractions) <= 0:
         raise InputError(f"{name} include {float(min(fractions)):g}. Give positive values.")
-    if abs(float(sum(fractions)) - 1) > 1e-6:
+    if abs(float(sum(fractions)) - 1) > 1e-5:
         raise InputError(f"{name} sum to {float(sum(fractions)):.7g}. Scale them to sum to 1.")
     return _normalised(fractions)
 
 
 def _simplest(value: object) -> Fraction:
     """Read the float nearest to 1/3 as 1/3."""
-    text = str(value).strip()
+    text = str(scalar(value)).strip()
     if "/" in text:
         return Fraction(text)
     number = float(text)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import rhm_theory as rhm
 from rhm_validation.plots import panels as panel
 from rhm_validation.plots.style import (
+    COLUMN,
     LAW,
     points,
 )

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.plots.style import (
+    COLUMN,
     colour,
 )
 

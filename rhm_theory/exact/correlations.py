@@ -92,7 +92,7 @@ def signal_by_position(
 def position_mean_signal(grammar: Grammar, site: Site, exact: bool) -> Fraction | float:
     """The mean of S over positions, at a cost that is linear in L.
 
-    S is the trace of G = CᵀC, and the mean of G over positions obeys G → mean_i T_iᵀ G T_i.
+    S is the trace of G = C Cᵀ, and the mean of G over positions obeys G → mean_i T_iᵀ G T_i.
     """
     gram = centred(_classes(grammar, exact)) / grammar.model.n_classes
     for matrices in map(centred, _steps(grammar, site, exact)):

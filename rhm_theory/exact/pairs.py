@@ -118,17 +118,22 @@ def pair_p_star_asymptotic(model: Model, level: int) -> float:
 
     It is the size at which tokens with a lowest common ancestor at `level` are seen to be
     correlated (Cagnetta and Wyart, arXiv:2406.00048), and is infinite when f = 1.
+    It needs the uniform model with n_c = v: fewer classes leave stronger correlations.
     """
     level = whole_number("level", level, 1, model.L)
-    if not model.uniform:
+    if not _has_law(model):
         raise InputError(
-            "The leading-order law is for equally likely rules and one v, m and s. "
+            "The leading-order law is for equally likely rules, one v, m and s, and n_classes = v. "
             "Use pair_correlation(grammar, ...).p_star, which is exact for any grammar."
         )
     v, m, s = (getattr(model.levels[0], size) for size in "vms")
     if m >= v ** (s - 1):
         return math.inf
     return float(rounded(v * m ** (2 * level - 1) / (1 - Fraction(m, v ** (s - 1))), exact=False))
+
+
+def _has_law(model: Model) -> bool:
+    return model.uniform and model.n_classes == model.v
 
 
 def nearest_pairs(model: Model, unit: Unit = "token") -> dict[int, tuple[int, int]]:
@@ -164,7 +169,7 @@ def level_thresholds(
             level,
             model.d // (model.levels[-level].nodes * model.levels[-level].s),
             statistics.median(pair_correlation(x, *pair, unit=unit).p_star for x in drawn),
-            pair_p_star_asymptotic(model, level) if model.uniform else None,
+            pair_p_star_asymptotic(model, level) if _has_law(model) else None,
         )
         for level, pair in nearest_pairs(model, unit).items()
     ]

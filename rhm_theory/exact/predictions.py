@@ -157,7 +157,7 @@ def p_star_spread(
 
     Each quantile is the P* of one of those grammars, and may be infinite.
     """
-    shares = [real_number("A quantile", q, -1e-12, 1 + 1e-12) for q in quantiles]
+    shares = [real_number("A quantile", q, -1e-12, 1 + 1e-12) for q in np.ravel(quantiles)]
     first = whole_number("seed", seed, 0)
     values = [
         p_star(
@@ -204,7 +204,7 @@ def one_step_sensitivity(
 
 def over_sizes(function: Callable[[Fraction], Fraction], P: ArrayLike, exact: bool) -> Any:
     """Apply `function` to each training-set size. A curve may be drawn between whole sizes."""
-    sizes = np.asarray(P, dtype=object)
+    sizes = np.asarray(P.tolist() if hasattr(P, "tolist") else P, dtype=object)
     values = [rounded(function(_size(size)), exact) for size in sizes.ravel()]
     if sizes.ndim == 0:
         return values[0]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ FORMAT = "rhm-grammar"
 VERSION = 1
 MAX_MEGABYTES = 100
 
+_LAYOUT_KEYS = ("v", "s", "order", "first_symbol")
 _MODEL_KEYS = ("v", "m", "s", "L", "n_classes", "zipf", "probabilities")
 
 
@@ -42,27 +44,45 @@ def read(path: PathLike, layout: layouts.Layout) -> tuple[Model, tuple[Array, ..
     try:
         if not isinstance(content, dict) or "rules" not in content:
             return layouts.read(content, replace(layout, assume_ours=False))
-        if "format" in content:
-            return _versioned(content)
-        # A bare file may say about itself whatever the options can.
-        said = {
-            key: content[key]
-            for key in ("v", "s", "order", "first_symbol")
-            if key in content and getattr(layout, key) is None
-        }
-        unequal = {key: content.get(key) for key in ("zipf", "probabilities")}
-        return layouts.read(content["rules"], replace(layout, assume_ours=False, **said), **unequal)
+        return _versioned(content, layout) if "format" in content else _described(content, layout)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _versioned(content: dict[str, Any]) -> tuple[Model, tuple[Array, ...]]:
+def _described(content: dict[str, Any], layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
+    """Bare tables under "rules", beside keys that say what the options can, or give sizes."""
+    if isinstance(content.get("model"), dict):
+        content |= content.pop("model")
+    _warn_of_others(content, ("rules", *_LAYOUT_KEYS, *_MODEL_KEYS))
+    said = {
+        key: content[key] for key in _LAYOUT_KEYS if key in content and getattr(layout, key) is None
+    }
+    given = {key: content[key.lower()] for key in _MODEL_KEYS if key.lower() in content}
+    found, rules = layouts.read(content["rules"], replace(layout, assume_ours=False, **said))
+    return Model(**{**found.to_dict(), **given}), rules
+
+
+def _warn_of_others(content: dict[str, Any], known: tuple[str, ...]) -> None:
+    if others := sorted(content.keys() - {key.lower() for key in known}):
+        warnings.warn(
+            f"The grammar file's keys {others} are not used; it takes {known}.", stacklevel=2
+        )
+
+
+def _versioned(content: dict[str, Any], layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
     one_of("format", content["format"], (FORMAT,))
     if (version := whole_number("version", content.get("version"))) > VERSION:
         raise InputError(
             f"It has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade rhm-theory."
         )
+    misplaced = content.keys() & {*_LAYOUT_KEYS, *_MODEL_KEYS}
+    if misplaced or layout.first_symbol or layout.order not in (None, "root-first"):
+        raise InputError(
+            'This format is root first, counts from 0, and has its sizes under "model". '
+            f"Remove {sorted(misplaced) or 'the options for other layouts'}."
+        )
+    _warn_of_others(content, ("format", "version", "model", "rules"))
     model, rules = content.get("model"), content["rules"]
     if not isinstance(model, dict) or not {"v", "m"} <= model.keys() or not isinstance(rules, list):
         raise InputError('It needs a "model" with v, m and L, and a list of "rules". Add them.')

@@ -91,9 +91,11 @@ def test_patches_with_a_huge_number_of_possible_values():
         DNA.replace(",", "\t").replace("cat", "CAT", 3).replace("ACGT", "acgt", 2),
         "id,a,b,c,d,label\n"
         + "".join(f"{k},{','.join(x[4:])},{x[:3]}\n" for k, x in enumerate(DNA.split()[1:])),
+        "label,tokens\n" + "".join(f'{x[:3]},"{list(x[4:])}"\n' for x in DNA.split()[1:]),
         DNA.replace("A", "1 ").replace("C", "2 ").replace("G", "3 ").replace("T", "10 "),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Symbols such as")
 def test_sequence_files_as_people_save_them(tmp_path, text):
     (tmp_path / "clean.csv").write_text(DNA)
     (tmp_path / "saved.csv").write_text(text, newline="")

@@ -136,3 +136,36 @@ def test_bad_tables_are_skipped_with_the_line(tmp_path, old, new, message):
 def test_text_stays_text_in_csv(tmp_path):
     sim.write_csv(pd.DataFrame({"name": ["=1+1", "@x", "ok"], "x": [-1, 2, 3]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "name,x\n'=1+1,-1\n'@x,2\nok,3\n"
+
+
+def imported(tmp_path, text, **options):
+    (tmp_path / "runs.csv").write_text(text)
+    return sim.import_runs(tmp_path / "runs.csv", tmp_path / "out", **options)
+
+
+def test_importing_a_table_again_replaces_its_runs(tmp_path):
+    for percent in (None, True):
+        imported(tmp_path, "v,m,L,P,test_error\n8,4,3,500,0.5\n8,4,3,500,0.5\n", percent=percent)
+    assert sim.load_runs(tmp_path / "out")["test_error"].tolist() == [0.005, 0.005]
+
+
+def test_a_table_is_never_misread_in_silence(tmp_path):
+    (reason,) = imported(tmp_path, "v,m,L,P,accuracy,error\n8,4,3,500,0.31,0.02\n").skipped.values()
+    assert "do not add up to 1" in reason
+    assert imported(tmp_path, "v,m,L,P,accuracy\n1000,1000,128,500,0.5\n").skipped
+    with pytest.warns(UserWarning, match="dropout"):
+        imported(tmp_path, "v,m,L,P,acc,status,dropout\n8,4,3,500,0.3,Timeout,0\n")
+    assert sim.load_runs(tmp_path / "out")["relative_error"].isna().tolist() == [True]
+
+
+def test_an_export_imports_as_the_same_models(tmp_path):
+    models = [
+        {"v": [[4, 3]], "m": 2, "zipf": 0.5, "probabilities": {2: ["1/3", "2/3"]}},
+        {"v": 4, "m": 4, "L": 2, "uncorrelated": True},
+    ]
+    ours = sim.sweep({"models": models, "sizes": [9], "learners": ["clustering"]}, workers=0).runs
+    sim.write_csv(ours, tmp_path / "runs.csv")
+    again = sim.import_runs(tmp_path / "runs.csv", tmp_path / "out").runs
+    same = ["model", "p_star", "learner", "P", "status", "relative_error", "may_overlap"]
+    pd.testing.assert_frame_equal(again[same], ours[same])
+    assert "uncorrelated" in set(again["origin"])

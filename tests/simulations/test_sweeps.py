@@ -205,6 +205,7 @@ def test_a_released_result_folder_opens(tmp_path):
         ('name = "cnn"', "widht = 3", "Did you mean 'width'"),
         ("v = 4", "v = 4.5", "not a whole number"),
         ("v = 4", "v = ", "line 7"),
+        ("grammars = 4", "grammars: 4", "line 2"),
         ("[2, 3, 5]", "[5, 6]", "No run of this sweep is possible"),
         ("grammars = 4", "grammars = 1e5\nseed = 0\nversion = 2", "version"),
         ("[100, 200]", str(list(range(1, 140_000))).replace(" ", ""), "past the limit"),
@@ -219,7 +220,7 @@ def test_bad_sweep_files_are_refused(tmp_path, old, new, message):
 
 
 def test_a_sweep_file_as_an_editor_saves_it(reference, tmp_path):
-    text = "My first sweep\n" + SWEEP.upper().replace('"CNN"', '" CNN "').replace("\n", "\r\n")
+    text = "Sweep for v = 4\n" + SWEEP.upper().replace('"CNN"', '" CNN "').replace("\n", "\r\n")
     (tmp_path / "sweep.toml").write_text(text, encoding="utf-8-sig")
     keys = sim.sweep(tmp_path / "sweep.toml", workers=0, shard="0/6").runs["key"]
     assert len(keys) and keys.isin(reference["key"]).all()

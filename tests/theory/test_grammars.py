@@ -153,3 +153,19 @@ def test_the_seed_of_hierarchy_learning(seed):
         rules = {parent: tuples[k * m : (k + 1) * m] for k, parent in enumerate(set(paths))}
         assert {parent: table[parent].tolist() for parent in rules} == rules
         paths = [symbol for parent in paths for rule in rules[parent] for symbol in rule]
+
+
+def test_a_grammar_files_keys_are_used_or_pointed_out(tmp_path):
+    def load(**keys):
+        (tmp_path / "g.json").write_text(
+            json.dumps({"rules": TABLES, "order": "root-first", **keys})
+        )
+        return rhm.Grammar.load(tmp_path / "g.json")
+
+    assert load(model={"v": 4, "L": 3, "zipf": 1}).model == rhm.Model(v=4, m=2, L=3, zipf=1)
+    with pytest.warns(UserWarning, match="probs"):
+        load(probs=[0.1, 0.9])
+    with pytest.raises(rhm.InputError, match="shapes"):
+        load(m=3)
+    with pytest.raises(rhm.InputError, match=r"Remove \['order'\]"):
+        load(format="rhm-grammar", version=1, model=GRAMMAR.model.to_dict())

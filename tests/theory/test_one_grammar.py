@@ -125,5 +125,6 @@ def test_pair_thresholds_approach_the_leading_order_law():
     assert rows[1].p_star_asymptotic == pytest.approx(64 * 16**3 / (1 - 16 / 64))
     for row in rows:  # corrections are of order a few / v for each level
         assert row.p_star == pytest.approx(row.p_star_asymptotic, rel=0.25)
-    with pytest.raises(rhm.InputError, match="equally likely"):
-        rhm.pair_p_star_asymptotic(rhm.Model(v=4, m=2, L=2, zipf=1), 1)
+    for options in ({"zipf": 1}, {"n_classes": 2}):
+        with pytest.raises(rhm.InputError, match="leading-order law is for"):
+            rhm.pair_p_star_asymptotic(rhm.Model(v=4, m=2, L=2, **options), 1)

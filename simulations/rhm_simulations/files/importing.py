@@ -10,6 +10,7 @@ from rhm_simulations.files.foreign import ForeignRun
 from rhm_simulations.files.run_tables import read_run_table
 from rhm_simulations.runs.store import Store
 from rhm_simulations.runs.tables import run_table
+from rhm_theory.exact.predictions import p_star
 from rhm_theory.inputs import InputError
 from rhm_theory.storage import PathLike
 
@@ -27,7 +28,7 @@ def import_runs(
 ) -> Imported:
     """Read result files of the published codes, CSV tables of runs, and folders of either.
 
-    Nothing that a file names is run. Importing a run again replaces it.
+    Nothing that a file names is run. Importing a file again replaces its runs.
 
     Parameters
     ----------
@@ -43,6 +44,8 @@ def import_runs(
     for file in files:
         try:
             runs = _read(file, percent, read)
+            for model in {run.model for run in runs}:
+                p_star(model)  # a model whose P* overflows would make the whole folder unreadable
         except InputError as error:
             skipped[str(file)] = str(error)
             continue

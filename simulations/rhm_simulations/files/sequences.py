@@ -49,7 +49,7 @@ def read_sequences(
     for line, cells in table.rows:
         row: Sequence[str] = [cells[k] for k in columns]
         if len(columns) == 1:
-            row = row[0].replace(",", " ").split() if re.search(r"[\s,]", row[0]) else row[0]
+            row = _split(row[0])
         d = d or len(row)
         if len(row) != d or not d:
             found = f"has {len(row)} symbols, and the first has {d}" if row else "is missing"
@@ -71,6 +71,15 @@ def read_sequences(
     if len(columns) > 1 and len(named) >= 100:
         _refuse_row_names(table, columns, np.asarray(tokens).reshape(-1, d))
     return named, classes.named(labels, label_problem, discrete=False)
+
+
+def _split(cell: str) -> Sequence[str]:
+    """The symbols of "ACGT", of "12 7 3", or of a list as pandas writes it, "[12, 7, 3]"."""
+    if not re.search(r"[\s,]", cell):
+        return cell
+    if cell[0] + cell[-1] in ("[]", "()"):
+        cell = cell[1:-1].replace("'", "")
+    return cell.replace(",", " ").split()
 
 
 def _columns(table: Table, label: str, ignore: Sequence[str]) -> tuple[int, list[int]]:
@@ -124,6 +133,14 @@ class _Alphabet:
                 text = f"{value:.0f}" if value.is_integer() else text
             spelled.append(names.setdefault(text if self.keep_case else text.casefold(), text))
         if discrete:
+            if merged := [
+                x for x, y in zip(self.numbers, spelled, strict=True) if x.isalpha() and x != y
+            ]:
+                warnings.warn(
+                    f"Symbols such as {merged[0]!r} are read without their case. "
+                    "Give --keep-case if it tells them apart.",
+                    stacklevel=2,
+                )
             _warn_of_stray_text(spelled, codes, problem)
         integers = all(re.fullmatch(r"0|-?[1-9]\d{0,8}", text) for text in spelled)
         alphabet = np.array(spelled).astype(np.int32) if integers else np.array(spelled, object)

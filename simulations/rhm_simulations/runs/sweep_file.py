@@ -42,7 +42,7 @@ def read_sweep(source: PathLike | Mapping[str, Any]) -> Grid:
         return _grid(source, Path())
     lines = read_text(source, max_megabytes=1).split("\n")
     for k, line in enumerate(lines):  # a title above the first key is no part of the sweep
-        if re.match(r"\s*\[|[^#]*=", line):
+        if re.match(rf"\s*(\[|\S+\s*=|({'|'.join(_KEYS)})\b)", line, re.IGNORECASE):
             break
         lines[k] = ""
     try:
@@ -72,7 +72,8 @@ def _grid(raw: Mapping[str, Any], folder: Path) -> Grid:
     by_kind = content["sizes"] if isinstance(content["sizes"], Mapping) else {"P": content["sizes"]}
     sizes = {
         key: [
-            whole_number(key, x) if key == "P" else real_number(key, x, 0) for x in _listed(values)
+            whole_number(key, x) if key == "P" else real_number(key, x, 0, 1e12)
+            for x in _listed(values)
         ]
         for key, values in _keyed(by_kind, _SIZE_KEYS, "[sizes]").items()
     }

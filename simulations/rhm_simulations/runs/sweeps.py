@@ -153,7 +153,9 @@ def _cells(grid: Grid, learners: list[Learner]) -> tuple[list[_Cell], list[str]]
 
 def _sizes(grid: Grid, model: Model) -> list[int]:
     units = {"P": 1, "times_p_star": p_star(model), "times_asymptotic": p_star_asymptotic(model)}
-    return sorted({max(1, round(x * units[key])) for key, xs in grid.sizes.items() for x in xs})
+    return sorted(
+        {max(1, round(min(x * units[key], 1e300))) for key, xs in grid.sizes.items() for x in xs}
+    )
 
 
 def _estimate(cells: list[_Cell]) -> float:
