@@ -32,9 +32,9 @@ def draw(table: pd.DataFrame) -> Figure:
         points(
             ax, x, error["value"], error["stderr"], 6, "relative test error", ls="--", marker="x"
         )
-        log_axes(ax, "", f"sensitivity $S(k, \\ell = {level})$", log_y=False)
+        log_axes(ax, "", f"$S(k, \\ell = {level})$", log_y=False)
         ax.set_ylim(-0.03, 1.1)
-    log_axes(axes[levels], "$P/P^*$", "effective dimension")
+    log_axes(axes[levels], "$P/P^*$", "eff. dimension")
     title = model_text(table["model"].iloc[0])
     figure.legend(
         *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, title=title

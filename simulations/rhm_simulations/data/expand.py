@@ -42,6 +42,24 @@ def _weighted(state: np.uint64, cumulative: Array, first: np.uint64, n: np.uint6
 
 
 @kernel
+def _rewrite(
+    tokens: Array,
+    row: int,
+    node: np.uint64,
+    choice: np.uint64,
+    rules: Array,
+    offset: np.uint64,
+    m: np.uint64,
+    s: np.uint64,
+) -> None:
+    rule, child, at = offset + (U(tokens[U(row), node]) * m + choice) * s, node * s, U(row)
+    tokens[at, child], tokens[at, child + U(1)] = rules[rule], rules[rule + U(1)]
+    if s > U(2):  # the usual pair needs no loop
+        for slot in range(U(2), s):
+            tokens[at, child + U(slot)] = rules[rule + U(slot)]
+
+
+@kernel
 def expand(
     levels: Array,
     rules: Array,
@@ -77,21 +95,18 @@ def expand(
                 for j in range(nodes):
                     hidden[row, stored + U(j)] = tokens[row, j]
                 stored += nodes
-            node = nodes
-            while node > U(0):
-                node -= U(1)
-                if numbered:
+            last = nodes - U(1)
+            if numbered:
+                for j in range(nodes):
                     index, choice = divmod(index, m)
-                elif weighted:
+                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
+            elif weighted:
+                for j in range(nodes):
                     state += _GOLDEN
                     choice = _weighted(state, cumulative, levels[k, 5], m)
-                else:
+                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
+            else:
+                for j in range(nodes):
                     state, choice = _uniform(state, m, reject)
-                rule, child = offset + (U(tokens[row, node]) * m + choice) * s, node * s
-                tokens[row, child] = rules[rule]
-                tokens[row, child + U(1)] = rules[rule + U(1)]
-                slot = U(2)
-                while slot < s:
-                    tokens[row, child + slot] = rules[rule + slot]
-                    slot += U(1)
+                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
             nodes *= s

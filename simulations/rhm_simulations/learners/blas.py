@@ -1,11 +1,13 @@
 """scipy's single-precision matrix product, callable from cached kernels."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
+from scipy.linalg.blas import sgemm
 from threadpoolctl import ThreadpoolController
 
 from rhm_simulations.compiled import kernel
@@ -23,8 +25,21 @@ def one_thread() -> Any:
     return _LIBRARIES.limit(limits=1)
 
 
+@cache
+def _touch_packing_buffers() -> None:
+    """One large product, so that all of OpenBLAS's scratch memory is mapped.
+
+    Its kernels prefetch past what a small product uses, and a prefetch from an unmapped page
+    walks the page tables every time. On a virtual machine that can halve a step's speed.
+    """
+    block = np.ones((1024, 384), np.float32, order="F")
+    with one_thread():
+        sgemm(1, block, block, trans_b=True)
+
+
 def workspace() -> Array:
     """Room for the scalars of `gemm`, which Fortran takes by address."""
+    _touch_packing_buffers()
     return np.zeros(10, np.int32)
 
 

@@ -105,10 +105,7 @@ class Learner:
     def resolved(self, model: Model) -> "Learner":
         """This learner with every default filled in, for `model`."""
         bottom, paper = model.levels[-1], self.protocol == "paper"
-        if paper:
-            width = 4 * max(level.v**level.s for level in model.levels)
-        else:  # a channel for each rule of a level, in whole cache lines
-            width = 16 * math.ceil(max(level.parents * level.m for level in model.levels) / 16)
+        width = _paper_width(model) if paper else _quick_width(model)
         defaults: dict[str, Any] = {
             "protocol": "quick",
             "width": max(width, _LEAST_WIDTH.get(self.name, 0)),
@@ -142,6 +139,18 @@ def learning_rate(learner: Learner, epoch: int) -> float:
     if learner.protocol == "paper":
         return rate * (0.55 + 0.45 * math.cos(math.pi * min(1, epoch / _ANNEALING_EPOCHS)))
     return rate
+
+
+def _paper_width(model: Model) -> int:
+    return 4 * max(int(level.v**level.s) for level in model.levels)
+
+
+def _quick_width(model: Model) -> int:
+    """A channel for each rule of a level; in deep models, room to fit data below the threshold."""
+    rules = max(level.parents * level.m for level in model.levels)
+    paths = model.n_classes * math.prod(level.m for level in model.levels)
+    to_fit = min((model.L - 1) * math.isqrt(paths) // 2, _paper_width(model))
+    return 16 * -(-max(rules, to_fit) // 16)  # whole cache lines
 
 
 def _checked(option: str, value: Any) -> Any:

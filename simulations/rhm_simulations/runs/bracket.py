@@ -41,11 +41,11 @@ def next_size(errors: Errors, level: float, start: int, limit: int, tolerance: f
         failures = sum(P > (found.above or 0) for P in tried)
         go_on = tried[-1] < limit and failures < _GIVE_UP_AFTER
         return min(2 * tried[-1], limit) if go_on else None
-    if found.above is None:
-        failures = sum(P < found.below for P in tried)
-        return tried[0] // 2 if tried[0] > 1 and failures < _GIVE_UP_AFTER else None
-    inside = [P for P in tried if found.above <= P <= found.below]
-    if found.below <= tolerance * found.above or len(inside) - 2 >= _GIVE_UP_AFTER:
+    inside = [P for P in tried if (found.above or 0) <= P <= found.below]
+    failures = sum(errors[P] is None for P in inside)
+    if len(inside) == 1:
+        return found.below // 2 or None
+    if found.below <= tolerance * inside[0] or failures >= _GIVE_UP_AFTER:
         return None
     low, high = max(pairwise(inside), key=lambda gap: gap[1] / gap[0])
     middle = round(math.sqrt(low * high))

@@ -25,7 +25,7 @@ SIZES = tuple(2**k for k in range(5, 17))
 def measure(
     runner: Runner,
     *,
-    v: int = 10,
+    v: int = 8,
     L: int = 3,
     exponents: Sequence[float] = (0.5, 1, 2),
     sizes: Sequence[int] = SIZES,
