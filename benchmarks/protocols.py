@@ -17,7 +17,7 @@ SETTINGS = {
 }
 VARIANTS: tuple[dict[str, Any], ...] = (
     {},
-    {"width": 16},
+    {"width": 32},
     {"width": 64},
     {"stop_loss": 0.03},
     {"stop_loss": 0.1},

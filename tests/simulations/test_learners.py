@@ -139,3 +139,10 @@ def test_impossible_runs_are_refused(P, options, message):
 def test_cuda_trains_like_the_cpu():
     cpu, cuda = (sim.train(GRAMMAR, 500, device=x, max_steps=20) for x in ("cpu", "cuda"))
     assert cuda.train_loss == pytest.approx(cpu.train_loss, rel=1e-3)
+
+
+@pytest.mark.parametrize(("early", "status"), [(0.5, "diverged"), (1.38, "out_of_steps")])
+def test_a_collapse_to_chance_is_told_from_a_slow_start(monkeypatch, early, status):
+    losses = iter([early] * 5 + [np.log(4)] * 3000)
+    monkeypatch.setattr(TunedTrainer, "steps", lambda *_: 100 * next(losses))
+    assert sim.train(GRAMMAR, 100, max_steps=3000).status == status

@@ -15,6 +15,7 @@ from rhm_theory.inputs import Array
 from rhm_theory.model import Model
 
 _DIVERGED_LOSS = 1e4
+_COLLAPSED_STEPS = 2000
 
 
 class Trainer(Protocol):
@@ -52,6 +53,7 @@ def fit(model: Model, data: Sample, learner: Learner, seed: int) -> Fit:
 
     rng, steps, loss = generator(seed, "batches"), 0, math.nan
     status: Status = "out_of_steps"
+    chance, learning_at = math.log(model.n_classes), math.inf
     while status == "out_of_steps" and steps < learner.max_steps:
         epoch = edges[: min(batches, learner.max_steps - steps) + 1]
         loss = (
@@ -59,7 +61,10 @@ def fit(model: Model, data: Sample, learner: Learner, seed: int) -> Fit:
             / epoch[-1]
         )
         steps += len(epoch) - 1
-        if not loss < _DIVERGED_LOSS:
+        if loss < (0.8 if learning_at == math.inf else 0.95) * chance:
+            learning_at = steps
+        # A spike can switch off every ReLU. The loss then returns to chance, and stays there.
+        if not loss < _DIVERGED_LOSS or steps - learning_at > _COLLAPSED_STEPS:
             status = "diverged"
         elif loss <= learner.stop_loss and epoch[-1] == P:
             status = "converged"

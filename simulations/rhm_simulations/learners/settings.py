@@ -149,7 +149,7 @@ def _quick_width(model: Model) -> int:
     """A channel for each rule of a level; in deep models, room to fit data below the threshold."""
     rules = max(level.parents * level.m for level in model.levels)
     paths = model.n_classes * math.prod(level.m for level in model.levels)
-    to_fit = min((model.L - 1) * math.isqrt(paths) // 2, _paper_width(model))
+    to_fit = min(3 * (model.L - 1) * math.isqrt(paths) // 4, _paper_width(model))
     return 16 * -(-max(rules, to_fit) // 16)  # whole cache lines
 
 

@@ -9,6 +9,7 @@ from rhm_simulations.runs.jobs import Job, Record, failed
 from rhm_simulations.runs.pools import Pool, open_pool, worker_count
 from rhm_simulations.runs.progress import progress_bar
 from rhm_simulations.runs.store import Store
+from rhm_theory.inputs import InputError
 from rhm_theory.storage import PathLike
 
 T = TypeVar("T")
@@ -87,6 +88,11 @@ class Runner:
                         capacity = self._opened().capacity()
                 for future in wait(flying, timeout=1, return_when=FIRST_COMPLETED).done:
                     index, job, attempt = flying.pop(future)
+                    if future.cancelled():
+                        raise InputError(
+                            f"The scheduler at {self._scheduler} was lost. Finished runs are "
+                            "saved: start it again, and repeat the command."
+                        )
                     if (error := future.exception()) and attempt < _ATTEMPTS:
                         flying[self._opened().submit(job)] = (index, job, attempt + 1)
                         continue

@@ -19,7 +19,7 @@ from rhm_validation.experiments import label, learning_curves
 from rhm_validation.fits import power_law
 from rhm_validation.verdicts import Verdict, between
 
-SIZES = tuple(2**k for k in range(5, 17))
+SIZES = tuple(2**k for k in range(5, 16))
 
 
 def measure(

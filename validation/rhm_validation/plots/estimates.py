@@ -36,5 +36,5 @@ def plot_signal_against_noise(estimate: Estimate, ax: Axes | None = None) -> Axe
         ax.plot(estimate.p_star, estimate.signal, "ko", label=f"$P^*$ = {estimate.p_star:,.0f}")
     ax.axvline(estimate.rows, color=GREY, lw=0.5, label="rows in the data")
     log_axes(ax, P_AXIS, "patch signal and noise")
-    legend(ax)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), columns=2)
     return ax

@@ -1,5 +1,7 @@
 """The panels that show the main checks' data. The report and the paper figures share them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -79,8 +81,7 @@ def curves(data: pd.DataFrame, ax: Axes, *, collapse: bool, by: str = "model") -
     """Learning curves from the columns of `experiments.learning_curves`."""
     for k, (name, rows) in enumerate(data.groupby(by, sort=False)):
         x = rows["P"] / (rows["p_star_asymptotic"] if collapse else 1)
-        hollow = {"mfc": "white"} if "may_overlap" in rows and rows["may_overlap"].any() else {}
-        points(ax, x, rows["error"], rows["stderr"], k, model_text(name), ls=":", **hollow)
+        points(ax, x, rows["error"], rows["stderr"], k, model_text(name), ls=":", **_fill(rows))
         ax.plot(x, rows["unconverged_error"], "x", color=colour(k))
     if data["unconverged_error"].notna().any():
         ax.plot([], [], "x", color=GREY, label="not converged")
@@ -92,7 +93,9 @@ def curves(data: pd.DataFrame, ax: Axes, *, collapse: bool, by: str = "model") -
 def thresholds(found: pd.DataFrame, ax: Axes, against: str, *, by: str = "model") -> None:
     """Thresholds against the column `against`; an arrow is a lower bound."""
     for k, (name, rows) in enumerate(found.groupby(by, sort=False)):
-        points(ax, rows[against], rows["threshold"], rows["stderr"], k, model_text(name))
+        points(
+            ax, rows[against], rows["threshold"], rows["stderr"], k, model_text(name), **_fill(rows)
+        )
         bounded = rows[rows["threshold"].isna()]
         ax.plot(
             bounded[against],
@@ -102,7 +105,7 @@ def thresholds(found: pd.DataFrame, ax: Axes, against: str, *, by: str = "model"
             ms=7,
             color=colour(k),
         )
-    if found["threshold"].isna().any():
+    if (found["threshold"].isna() & found["at_least"].notna()).any():
         ax.plot([], [], ls="", marker=r"$\uparrow$", ms=7, color=GREY, label="lower bound")
     name = {"p_star": "exact $P^*$", "p_star_asymptotic": LAW, "p_max": r"$P_\mathrm{max}$"}[
         against
@@ -122,3 +125,8 @@ def common_ratio(found: pd.DataFrame, ax: Axes, against: str) -> None:
             ends, ratio * ends, color=GREY, ls="--", lw=0.8, label=f"fit: {ratio:.2f} times that"
         )
         ax.autoscale()
+
+
+def _fill(rows: pd.DataFrame) -> dict[str, Any]:
+    """Hollow points where test inputs may be training inputs."""
+    return {"mfc": "white"} if "may_overlap" in rows and rows["may_overlap"].any() else {}

@@ -75,9 +75,20 @@ def threshold_table(runs: pd.DataFrame, *, level: float = 0.1) -> pd.DataFrame:
         seen = curve.dropna(subset="error")
         found = crossing(dict(zip(seen["P"], seen["error"], strict=True)), level)
         predictions = curve.iloc[0][["p_star", "p_star_asymptotic"]]
-        rows.append((series, *predictions, found.estimate, found.above, found.below))
+        rows.append(
+            (
+                series,
+                *predictions,
+                found.estimate,
+                found.above,
+                found.below,
+                curve["may_overlap"].any(),
+            )
+        )
     sizes = ["p_star", "p_star_asymptotic", "threshold", "at_least", "at_most"]
-    return pd.DataFrame(rows, columns=["series", *sizes]).astype(dict.fromkeys(sizes, float))
+    return pd.DataFrame(rows, columns=["series", *sizes, "may_overlap"]).astype(
+        dict.fromkeys(sizes, float)
+    )
 
 
 def _name(row: pd.Series, series: pd.DataFrame) -> str:
