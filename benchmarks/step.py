@@ -13,7 +13,7 @@ from benchmarks.timing import medians
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.tuned import TunedTrainer
 
-_STEPS, _ROUNDS, _SQUARE = 30, 9, 1024
+_ROUNDS, _SQUARE = 9, 1024
 
 
 class StepTimes(NamedTuple):
@@ -28,9 +28,10 @@ class StepTimes(NamedTuple):
 
 def step_times(model: rhm.Model, width: int) -> StepTimes:
     torch.set_num_threads(1)
-    data = sim.sample(rhm.Grammar.random(model), _STEPS * BATCH)
+    steps = 7680 // width  # long enough that the first, with cold caches, does not count
+    data = sim.sample(rhm.Grammar.random(model), steps * BATCH)
     net, rng = Architecture.of(model, width, 1.0, None), np.random.default_rng(0)
-    trainer, edges = TunedTrainer(net, 0, data, BATCH), np.arange(_STEPS + 1) * BATCH
+    trainer, edges = TunedTrainer(net, 0, data, BATCH), np.arange(steps + 1) * BATCH
     a, b, c = rng.random((3, _SQUARE, _SQUARE), np.float32)
     with threadpool_limits(1):
         *epochs, product = medians(
@@ -40,9 +41,9 @@ def step_times(model: rhm.Model, width: int) -> StepTimes:
             lambda: np.matmul(a, b, out=c),
             rounds=_ROUNDS,
         )
-    tuned, conv1d, linear = (epoch / _STEPS for epoch in epochs)
+    tuned, conv1d, linear = (epoch / steps for epoch in epochs)
     # Only the matrix products that the step performs: three a layer, of two operations an entry.
-    table = trainer.table_rows / (_STEPS * (_ROUNDS + 1)) * width * net.shapes[1][1]
+    table = trainer.table_rows / (steps * (_ROUNDS + 1)) * width * net.shapes[1][1]
     dense = BATCH * sum(
         n * i * o for n, (i, o) in zip(net.positions[2:], net.shapes[2:], strict=True)
     )

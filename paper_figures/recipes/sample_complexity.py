@@ -33,5 +33,6 @@ def draw(table: pd.DataFrame) -> Figure:
         ax.set_xlabel(names[series], labelpad=1)
         ax.locator_params(axis="x", integer=True, nbins=3)
     small[0].set_ylim(bottom=0)
+    small[0].locator_params(axis="y", integer=True, nbins=5)
     bottom.supylabel(f"threshold / {LAW}", fontsize=8)
     return figure

@@ -18,7 +18,8 @@ from rhm_theory import units
 from rhm_theory.grammars.grammar import model_of
 from rhm_theory.inputs import one_of
 
-_SPREAD_SECONDS, _MOST, _FEWEST = 0.2, 200, 20
+_SPREAD_SECONDS, _MOST, _FEWEST = 0.1, 200, 10
+_LEVEL_GRAMMARS = 20
 
 
 @with_source
@@ -88,12 +89,14 @@ def command(
         "log10_p_max": model.log10_p_max,
     }
     if by_level:
-        rows = rhm.level_thresholds(source, unit=kind, grammars=grammars or _FEWEST, seed=seed)
+        rows = rhm.level_thresholds(
+            source, unit=kind, grammars=grammars or _LEVEL_GRAMMARS, seed=seed
+        )
         content["levels"] = [row._asdict() for row in rows]
         exact = (
             "exact P"
             if source is not model
-            else f"exact P (median of {grammars or _FEWEST} grammars)"
+            else f"exact P (median of {grammars or _LEVEL_GRAMMARS} grammars)"
         )
         headings = {
             "level": "level",
@@ -112,7 +115,7 @@ def _affordable(model: rhm.Model, unit: str) -> int:
     """As many grammars as keep the answer prompt: decided by the model, so that it repeats."""
     drawing = sum(3e-4 + 2e-7 * x.parents * x.m * x.s for x in model.levels)
     products = sum(x.s * max(x.parents, x.v) ** 3 for x in units.Site.of(model, unit).path)
-    count = min(
-        _MOST, int(_SPREAD_SECONDS / (drawing + 5e-10 * products + 2e-8 * model.n_classes**2))
-    )
-    return count if count >= _FEWEST // 2 else 0
+    seconds = drawing + 5e-10 * products + 2e-8 * model.n_classes**2
+    if _FEWEST * seconds > 2 * _SPREAD_SECONDS:
+        return 0
+    return max(_FEWEST, min(_MOST, int(_SPREAD_SECONDS / seconds)))

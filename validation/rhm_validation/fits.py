@@ -23,6 +23,8 @@ def line(x: ArrayLike, y: ArrayLike, errors: ArrayLike | None = None) -> Line:
         return Line(*[math.nan] * 4)
     if errors is None:
         fit = stats.linregress(xs[known], ys[known])
+        if known.sum() == 2:  # no scatter to measure
+            return Line(fit.slope, fit.intercept, math.nan, math.nan)
         return Line(fit.slope, fit.intercept, fit.stderr, fit.intercept_stderr)
     weights = 1 / np.asarray(errors, float)[known].clip(min=1e-6)
     values, covariance = np.polyfit(xs[known], ys[known], 1, w=weights, cov="unscaled")

@@ -122,10 +122,7 @@ def _forward(b: Buffers, data: Inputs, size: int) -> None:
         block = second[slot * H : (slot + 1) * H]
         gemm(first[slot, :count], 0, block, 0, table[slot, :count], b.scales[1], 0.0, b.work)
     sums = _outputs(b.activations, layers, 1, size, layers[1, 1])
-    for i in range(len(sums)):
-        _copy(sums[i], table[0, b.rows[i, 0]])
-        for slot in range(1, len(first)):
-            _add(sums[i], table[slot, b.rows[i, slot]], F(1))
+    _gather(sums, table, b.rows)
     for k in range(2, len(layers)):
         inputs = _outputs(b.activations, layers, k - 1, size, layers[k, 0])
         _relu(inputs.reshape(-1))
@@ -175,8 +172,7 @@ def _backward(b: Buffers, data: Inputs, size: int) -> None:
         count, block = b.row_count[slot], slice(slot * H, (slot + 1) * H)
         terms, below = table[slot, :count], b.first_gradient[:count]
         _fill(terms.reshape(-1), F(0))
-        for i in range(len(above)):
-            _add(terms[b.rows[i, slot]], above[i], F(1))
+        _scatter(terms, above, b.rows, slot)
         gemm(first[slot, :count], 1, terms, 0, velocity[block], b.scales[1], 1.0, b.work)
         gemm(terms, 0, second[block], 1, below, b.scales[1], 0.0, b.work)
         _mask(below.reshape(-1), first[slot, :count].reshape(-1))
@@ -198,7 +194,28 @@ def _update(weights: Array, velocity: Array, rate: np.float32, momentum: np.floa
         velocity[i] = F(0) if abs(speed) < _TINY else momentum * speed
 
 
-# Plain loops over one row vectorise; numba's slice assignments do not.
+# Plain loops over one row vectorise; numba's slice assignments do not. The two that run for every
+# sample index their matrices directly, since a view of a short row costs as much as its sum.
+
+
+@kernel
+def _gather(sums: Array, table: Array, rows: Array) -> None:
+    for i in range(len(sums)):
+        row = np.uint32(rows[i, 0])
+        for h in range(sums.shape[1]):
+            sums[i, h] = table[0, row, h]
+        for slot in range(1, len(table)):
+            row = np.uint32(rows[i, slot])
+            for h in range(sums.shape[1]):
+                sums[i, h] += table[np.uint32(slot), row, h]
+
+
+@kernel
+def _scatter(terms: Array, above: Array, rows: Array, slot: int) -> None:
+    for i in range(len(above)):
+        row = np.uint32(rows[i, slot])
+        for h in range(above.shape[1]):
+            terms[row, h] += above[i, h]
 
 
 @kernel

@@ -22,9 +22,9 @@ MODEL = rhm.Model(v=8, m=8, L=3)
 RATIOS = (0.125, 0.25, 0.5, 1, 1.4, 2, 2.8, 4, 8, 16)
 
 
-def trained(model: rhm.Model, P: int, seed: int) -> dict[str, Any]:
+def trained(model: rhm.Model, P: int, seed: int, options: dict[str, Any]) -> dict[str, Any]:
     grammar = rhm.Grammar.random(model, seed)
-    run = sim.train(grammar, P, seed)
+    run = sim.train(grammar, P, seed, **options)
     if run.status != "converged":
         return {"rows": [("error", 0, 0, None)]}
     network, names = run.network(), [*(f"layers.{k}" for k in range(model.L)), ""]
@@ -45,7 +45,12 @@ def measure(
 ) -> pd.DataFrame:
     p_star = rhm.p_star(model)
     sizes = [round(ratio * p_star) for ratio in ratios]
-    calls = [{"model": model, "P": P, "seed": k} for P in sizes for k in range(grammars)]
+    options = sim.Learner().resolved(model).options()  # so that they are part of each job's key
+    calls = [
+        {"model": model, "P": P, "seed": k, "options": options}
+        for P in sizes
+        for k in range(grammars)
+    ]
     results = zip(calls, measured(runner, trained, calls, "Invariance"), strict=True)
     keys = ["P", "quantity", "layer", "level"]
     rows = pd.DataFrame(

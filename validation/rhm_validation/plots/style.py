@@ -110,7 +110,7 @@ def literal(text: object) -> str:
 
 
 def model_text(label: str) -> str:
-    return literal(label).replace("n_c", "$n_c$")
+    return literal(label).replace("n_c=", "$n_c$=")
 
 
 def save(
