@@ -72,6 +72,7 @@ def one_step(data: pd.DataFrame, ax: Axes) -> None:
         points(ax, ratios, rows["sensitivity"], rows["stderr"], k, model_text(model), mfc="none")
     x = np.geomspace(0.08, 12, 100)
     ax.plot(x, 1 / (1 + x), color="black", label="$1/(1+P/P^*)$", zorder=1)
+    ax.plot([], [], color=GREY, lw=0.6, label="each model's exact curve")
     log_axes(ax, "$P/P^*$", "synonymic sensitivity after one step", log_y=False)
     ax.set_ylim(0, 1.02)
     legend(ax, loc="lower left")
