@@ -47,6 +47,23 @@ def test_every_node_is_unbiased_far_beyond_2_to_the_63(replace):
     assert stats.chisquare(np.ravel(neighbours), ddof=31).pvalue > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("model", "P"),
+    [
+        (rhm.Model(v=3, m=3, s=[3, 2, 5, 2]), 1001),  # tables of odd size; a last, partial block
+        (rhm.Model(v=3, m=2, L=13), 3),  # one input is longer than a block
+        (rhm.Model(v=3, m=2, s=3, L=1), 5),
+    ],
+    ids=str,
+)
+def test_hidden_symbols_are_those_of_the_parse(model, P):
+    grammar = rhm.Grammar.random(model)
+    data = sim.sample(grammar, P, hidden=True)
+    parsed = rhm.parse(grammar, data.tokens)
+    np.testing.assert_equal((data.labels, data.hidden), (parsed.labels, parsed.hidden))
+    np.testing.assert_equal(sim.sample(grammar, P - 1).tokens, data.tokens[:-1])
+
+
 def test_without_replacement():
     everything = [(strings[0], strings[-1]) for strings, _ in brute.derivations(SMALL)]
     assert sorted(rows(sim.sample(SMALL, 54, replace=False))) == sorted(everything)

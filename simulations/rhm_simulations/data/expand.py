@@ -7,6 +7,7 @@ from rhm_theory.inputs import Array
 
 U = np.uint64
 _GOLDEN, _LOW = U(0x9E3779B97F4A7C15), U(0xFFFFFFFF)
+_BLOCK_TOKENS = 4096  # a block's buffers stay in the processor's first cache
 
 
 @kernel
@@ -42,21 +43,38 @@ def _weighted(state: np.uint64, cumulative: Array, first: np.uint64, n: np.uint6
 
 
 @kernel
-def _rewrite(
-    tokens: Array,
-    row: int,
-    node: np.uint64,
-    choice: np.uint64,
-    rules: Array,
-    offset: np.uint64,
-    m: np.uint64,
-    s: np.uint64,
-) -> None:
-    rule, child, at = offset + (U(tokens[U(row), node]) * m + choice) * s, node * s, U(row)
-    tokens[at, child], tokens[at, child + U(1)] = rules[rule], rules[rule + U(1)]
-    if s > U(2):  # the usual pair needs no loop
-        for slot in range(U(2), s):
-            tokens[at, child + U(slot)] = rules[rule + U(slot)]
+def _choose(choices: Array, states: Array, level: Array, cumulative: Array, numbered: bool) -> None:
+    """Pick the rule of each (row, node), from the right, and advance each row's state."""
+    m, reject, weighted, first = level[0], level[3], level[4] > 0, level[5]
+    nodes = U(choices.shape[1])
+    last = nodes - U(1)
+    for row in range(len(choices)):
+        state = states[row]
+        if numbered:
+            for j in range(nodes):
+                state, choices[row, last - U(j)] = divmod(state, m)
+        elif weighted:
+            for j in range(nodes):
+                state += _GOLDEN
+                choices[row, last - U(j)] = _weighted(state, cumulative, first, m)
+        else:
+            for j in range(nodes):
+                state, choices[row, last - U(j)] = _uniform(state, m, reject)
+        states[row] = state
+
+
+@kernel
+def _rewrite(children: Array, parents: Array, choices: Array, table: Array, level: Array) -> None:
+    m, s = level[0], level[1]
+    if s == U(2):  # the usual pair moves as one word
+        pairs, tuples = children.view(np.int64), table.view(np.int64)
+        for i in range(len(choices)):
+            pairs[i] = tuples[U(parents[i]) * m + U(choices[i])]
+        return
+    for i in range(len(choices)):
+        rule = (U(parents[i]) * m + U(choices[i])) * s
+        for slot in range(s):
+            children[U(i) * s + U(slot)] = table[rule + U(slot)]
 
 
 @kernel
@@ -76,37 +94,31 @@ def expand(
 
     A row of `levels` is (m, s, offset in `rules`, 2^32 mod m, whether the rules are weighted,
     offset in `cumulative`). With `indices`, choices are their digits instead of random draws.
-    Each level is rewritten in place from the right, so no parent is overwritten before its turn.
+    A block of rows goes down a level at a time, so that no load waits for the store before it.
     """
-    numbered = len(indices) > 0
-    reject_class = (_LOW + U(1)) % n_classes
-    for row in range(len(labels)):
-        state, index = _mix(key + U(first_row + row) * _GOLDEN), U(0)
-        if numbered:
-            index, label = divmod(U(indices[row]), n_classes)
-        else:
-            state, label = _uniform(state, n_classes, reject_class)
-        labels[row] = tokens[row, 0] = label
-        nodes, stored = U(1), U(0)
-        for k in range(len(levels)):
-            m, s, offset, reject = levels[k, 0], levels[k, 1], levels[k, 2], levels[k, 3]
-            weighted = levels[k, 4] > 0
-            if k > 0 and hidden.shape[1] > 0:
-                for j in range(nodes):
-                    hidden[row, stored + U(j)] = tokens[row, j]
-                stored += nodes
-            last = nodes - U(1)
+    d, numbered = tokens.shape[1], len(indices) > 0
+    block, reject_class = max(1, _BLOCK_TOKENS // d), (_LOW + U(1)) % n_classes
+    states, choices = np.empty(block, np.uint64), np.empty(block * d // 2, np.uint32)
+    parents, children = np.empty(block * d // 2, np.int32), np.empty(block * d // 2, np.int32)
+    for start in range(0, len(labels), block):
+        rows = min(block, len(labels) - start)
+        for i in range(rows):
             if numbered:
-                for j in range(nodes):
-                    index, choice = divmod(index, m)
-                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
-            elif weighted:
-                for j in range(nodes):
-                    state += _GOLDEN
-                    choice = _weighted(state, cumulative, levels[k, 5], m)
-                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
+                states[i], label = divmod(U(indices[start + i]), n_classes)
             else:
-                for j in range(nodes):
-                    state, choice = _uniform(state, m, reject)
-                    _rewrite(tokens, row, last - U(j), choice, rules, offset, m, s)
-            nodes *= s
+                state = _mix(key + U(first_row + start + i) * _GOLDEN)
+                states[i], label = _uniform(state, n_classes, reject_class)
+            labels[start + i] = parents[i] = label
+        nodes, stored = 1, 0
+        for k in range(len(levels)):
+            if k > 0 and hidden.shape[1] > 0:
+                for i in range(rows):
+                    for j in range(nodes):
+                        hidden[start + i, stored + j] = parents[i * nodes + j]
+                stored += nodes
+            chosen = choices[: rows * nodes]
+            _choose(chosen.reshape(rows, nodes), states, levels[k], cumulative, numbered)
+            nodes *= np.int64(levels[k, 1])
+            out = tokens[start : start + rows].reshape(-1) if nodes == d else children
+            _rewrite(out[: rows * nodes], parents, chosen, rules[levels[k, 2] :], levels[k])
+            parents, children = children, parents

@@ -183,13 +183,15 @@ def _expanded(
 
 def _flattened(grammar: Grammar) -> tuple[Array, Array, Array]:
     """The grammar as the three plain arrays that `expand` takes."""
+    # Each table is padded to an even length, so that a pair of symbols is one aligned word.
+    tables = [np.append(x, x.flat[: x.size % 2]) for x in grammar.rules]
     rows, offset, first = [], 0, 0
-    for table, x in zip(grammar.rules, grammar.model.levels, strict=True):
+    for table, x in zip(tables, grammar.model.levels, strict=True):
         rows.append((x.m, x.s, offset, 2**32 % x.m, x.probabilities is not None, first))
         offset, first = offset + table.size, first + x.m
     return (
         np.array(rows, np.uint64),
-        np.concatenate([table.ravel() for table in grammar.rules]).astype(np.int32),
+        np.concatenate(tables).astype(np.int32),
         np.concatenate([level.weights().cumsum() for level in grammar.model.levels]),
     )
 
