@@ -6,7 +6,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.autograd import AutogradTrainer
-from rhm_simulations.learners.settings import learning_rate
+from rhm_simulations.learners.schedule import Schedule
 from rhm_simulations.learners.tuned import TunedTrainer
 
 GRAMMAR = rhm.Grammar.random(rhm.Model(v=4, m=3, L=3), 1)
@@ -81,12 +81,35 @@ def test_an_unfinished_run_is_no_measurement(options, status, device):
     assert run.steps <= options.get("max_steps", 30)
 
 
+def rates(learner, losses, batches=100):
+    """Each epoch's rate, in units of the width."""
+    schedule, found = Schedule(learner, 4, batches), []
+    for loss in losses:
+        found.append(schedule.rate / learner.width)
+        schedule.record(loss)
+    return np.array(found)
+
+
 def test_the_paper_protocol():
     paper = sim.Learner(protocol="paper").resolved(rhm.Model(v=6, m=6, L=3))
     assert (paper.width, paper.stop_loss, paper.input_scale) == (144, 1e-3, 1)
-    assert [learning_rate(paper, x) / 144 for x in (0, 50, 100, 999)] == pytest.approx(
-        [0.1, 0.055, 0.01, 0.01]
-    )
+    assert rates(paper, [0.5] * 1000)[[0, 50, 100, 999]] == pytest.approx([0.1, 0.055, 0.01, 0.01])
+
+
+@pytest.mark.parametrize(
+    ("losses", "batches", "last"),
+    [
+        (np.geomspace(1.3, 0.01, 50), 100, 0.1),
+        ([1.38] * 50, 100, 0.1),  # the first plateau
+        ([0.3, 0.4, 0.4, 0.29, 0.4, 0.4], 100, 0.1),
+        ([0.3, 0.4, 0.4, 0.4], 100, 0.05),
+        ([0.3, 0.4, 0.4, 0.4], 1, 0.1),  # three steps are too few to tell
+        ([0.3] * 50, 100, 0.0125),
+    ],
+)
+def test_the_quick_protocol_halves_its_rate_when_the_loss_stalls(losses, batches, last):
+    quick = sim.Learner().resolved(GRAMMAR.model)
+    assert rates(quick, [*losses, 0], batches)[-1] == pytest.approx(last)
 
 
 def test_flipped_labels_are_in_the_training_set_alone():

@@ -109,7 +109,7 @@ def expand(
                 state = _mix(key + U(first_row + start + i) * _GOLDEN)
                 states[i], label = _uniform(state, n_classes, reject_class)
             labels[start + i] = parents[i] = label
-        nodes, stored = 1, 0
+        nodes, stored = np.int64(1), np.int64(0)
         for k in range(len(levels)):
             if k > 0 and hidden.shape[1] > 0:
                 for i in range(rows):

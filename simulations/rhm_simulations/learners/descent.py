@@ -8,14 +8,12 @@ import numpy as np
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.fit import Fit, Status
-from rhm_simulations.learners.settings import Learner, learning_rate
+from rhm_simulations.learners.schedule import Schedule
+from rhm_simulations.learners.settings import Learner
 from rhm_simulations.learners.tuned import TunedTrainer
 from rhm_simulations.seeds import generator
 from rhm_theory.inputs import Array
 from rhm_theory.model import Model
-
-_DIVERGED_LOSS = 1e4
-_COLLAPSED_STEPS = 2000
 
 
 class Trainer(Protocol):
@@ -53,18 +51,13 @@ def fit(model: Model, data: Sample, learner: Learner, seed: int) -> Fit:
 
     rng, steps, loss = generator(seed, "batches"), 0, math.nan
     status: Status = "out_of_steps"
-    chance, learning_at = math.log(model.n_classes), math.inf
+    schedule = Schedule(learner, model.n_classes, batches)
     while status == "out_of_steps" and steps < learner.max_steps:
         epoch = edges[: min(batches, learner.max_steps - steps) + 1]
-        loss = (
-            trainer.steps(rng.permutation(P), epoch, learning_rate(learner, steps // batches))
-            / epoch[-1]
-        )
+        loss = trainer.steps(rng.permutation(P), epoch, schedule.rate) / epoch[-1]
         steps += len(epoch) - 1
-        if loss < (0.8 if learning_at == math.inf else 0.95) * chance:
-            learning_at = steps
-        # A spike can switch off every ReLU. The loss then returns to chance, and stays there.
-        if not loss < _DIVERGED_LOSS or steps - learning_at > _COLLAPSED_STEPS:
+        schedule.record(loss)
+        if schedule.diverged:
             status = "diverged"
         elif loss <= learner.stop_loss and epoch[-1] == P:
             status = "converged"

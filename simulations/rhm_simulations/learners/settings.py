@@ -21,7 +21,6 @@ OPTIONS = {
     "clustering": (*_COMMON, "positions"),
 }
 MOMENTUM = 0.9
-_ANNEALING_EPOCHS = 100
 _LEAST_WIDTH = {"cnn": 32, "mlp": 128, "shallow": 512}
 
 
@@ -130,15 +129,6 @@ def as_learner(learner: str | Learner, options: dict[str, Any]) -> Learner:
     names = [field.name for field in fields(Learner)][1:]
     given = {one_of("option", k, names): x for k, x in options.items() if x is not None}
     return replace(learner, **given) if isinstance(learner, Learner) else Learner(learner, **given)
-
-
-def learning_rate(learner: Learner, epoch: int) -> float:
-    """The rate of a resolved learner in `epoch`."""
-    assert learner.learning_rate and learner.width
-    rate = learner.learning_rate * learner.width
-    if learner.protocol == "paper":
-        return rate * (0.55 + 0.45 * math.cos(math.pi * min(1, epoch / _ANNEALING_EPOCHS)))
-    return rate
 
 
 def _paper_width(model: Model) -> int:

@@ -1,0 +1,44 @@
+"""What the loss so far decides: the next epoch's learning rate, and whether to give up."""
+
+import math
+
+from rhm_simulations.learners.settings import Learner
+
+_ANNEALING_EPOCHS = 100
+_STALL_EPOCHS, _STALL_STEPS, _MOST_HALVINGS = 3, 200, 3
+_EXPLODED_LOSS = 1e4
+_COLLAPSED_STEPS = 2000
+
+
+class Schedule:
+    """The course of one run of a resolved learner, whose epochs have `batches` steps."""
+
+    def __init__(self, learner: Learner, n_classes: int, batches: int) -> None:
+        assert learner.learning_rate and learner.width
+        self._initial, self._protocol = learner.learning_rate * learner.width, learner.protocol
+        self._chance, self._batches = math.log(n_classes), batches
+        self._patience = max(_STALL_EPOCHS, math.ceil(_STALL_STEPS / batches))
+        self._lowest = math.inf
+        self._epoch = self._stalled = self._at_chance = self._halvings = 0
+        self.diverged = False
+
+    @property
+    def rate(self) -> float:
+        if self._protocol == "paper":
+            angle = math.pi * min(1, self._epoch / _ANNEALING_EPOCHS)
+            return self._initial * (0.55 + 0.45 * math.cos(angle))
+        return self._initial * 0.5**self._halvings
+
+    def record(self, loss: float) -> None:
+        """Take note of an epoch's mean loss."""
+        self._epoch += 1
+        if self._lowest < 0.8 * self._chance:  # every run starts on a plateau, which is no stall
+            self._stalled = 0 if loss < self._lowest else self._stalled + 1
+            self._at_chance = 0 if loss < 0.95 * self._chance else self._at_chance + 1
+        self._lowest = min(self._lowest, loss)
+        # While a network memorises, the steps' own noise can hold the loss up and kill its units.
+        if self._stalled == self._patience:
+            self._stalled, self._halvings = 0, min(self._halvings + 1, _MOST_HALVINGS)
+        # A spike can switch off every ReLU. The loss then returns to chance, and stays there.
+        collapsed = self._at_chance * self._batches > _COLLAPSED_STEPS
+        self.diverged = collapsed or not loss < _EXPLODED_LOSS
