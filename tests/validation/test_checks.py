@@ -66,6 +66,22 @@ def test_the_gallery_states_the_verdicts_of_the_committed_tables():
         assert ("**Holds.**" in section) == passed, name
 
 
+def test_a_given_grammar_is_held_against_its_own_p_star(tmp_path):
+    model = rhm.Model(v=4, m=4, L=3)
+    own, flat = rhm.Grammar.random(model, 3), rhm.Grammar.uncorrelated(model)
+    files = [str(tmp_path / name) for name in ("own.json", "flat.json")]
+    for grammar, file in zip((own, flat), files, strict=True):
+        grammar.save(file)
+    spec = {"models": [{"grammar": files}, model.to_dict()], "learners": "clustering"}
+    runs = sim.sweep({**spec, "sizes": [50]}, workers=0).runs
+    expected = sorted([rhm.p_star(model), rhm.p_star(own), np.inf])
+    assert sorted(validation.threshold_table(runs)["p_star"]) == pytest.approx(expected)
+    assert runs["grammar_p_star"].iloc[-1] == pytest.approx(rhm.p_star(rhm.Grammar.random(model)))
+    relative = sim.sweep({**spec, "sizes": {"times_p_star": 1}}, workers=0)
+    assert sorted(relative.runs["P"]) == [round(x) for x in expected[:2]]
+    assert "P* is infinite" in relative.skipped[0]
+
+
 def test_plots_take_axes_and_keep_users_text_plain(tmp_path):
     rows = [
         f"4,2,3,{P},{error},{name}"

@@ -12,8 +12,9 @@ from typing import Any
 
 from rhm_simulations.learners.settings import Learner
 from rhm_simulations.seeds import derive_seed
+from rhm_theory.exact.predictions import signal
 from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.inputs import real_number
+from rhm_theory.inputs import InputError, real_number
 from rhm_theory.model import Model
 
 Record = dict[str, Any]
@@ -110,17 +111,25 @@ def _run_spec(
 def _train(grammar: Grammar, P: int, learner: Learner, **seeds: int) -> dict[str, Any]:
     from rhm_simulations.learners.training import train
 
-    return train(grammar, P, learner=learner, **seeds).to_dict()
+    return _about(grammar) | train(grammar, P, learner=learner, **seeds).to_dict()
 
 
 def _call_custom(function: ErrorFunction, grammar: Grammar, P: int, seed: int) -> dict[str, Any]:
     value = function(grammar, P, seed)
     if value is None or value != value:  # NaN
-        return {"status": "out_of_steps"}
+        return {**_about(grammar), "status": "out_of_steps"}
     error = real_number("The test error that the function returned", float(value), -1e-9, 1 + 1e-9)
     relative = error / (1 - 1 / grammar.model.n_classes)
     errors = {"test_error": error, "relative_error": relative, "last_test_error": error}
-    return {"status": "converged", **errors}
+    return {**_about(grammar), "status": "converged", **errors}
+
+
+def _about(grammar: Grammar) -> dict[str, Any]:
+    """A record holds no rules, so it keeps what a plot needs of them. Unlike P*, S is finite."""
+    try:
+        return {"grammar_signal": signal(grammar)}
+    except InputError:  # a v too large for the exact theory can still be trained on
+        return {}
 
 
 @cache

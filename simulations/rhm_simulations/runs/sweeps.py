@@ -1,5 +1,6 @@
 """A grid of training runs that resumes, grows, and splits into shards."""
 
+import math
 import re
 import time
 from collections import defaultdict
@@ -133,7 +134,7 @@ def _cells(grid: Grid, learners: list[Learner]) -> tuple[list[_Cell], list[str]]
             grammars = seeded_grammars(source, grid.grammars, grid.seed)
             if origin == "uncorrelated":
                 grammars = {seed: Grammar.uncorrelated(model, seed) for seed in grammars}
-            sizes = _sizes(grid, model)
+            sizes = _sizes(grid, source)
         except InputError as error:
             skipped.append(f"{model}: {error}")
             continue
@@ -151,8 +152,12 @@ def _cells(grid: Grid, learners: list[Learner]) -> tuple[list[_Cell], list[str]]
     return list(cells.values()), skipped
 
 
-def _sizes(grid: Grid, model: Model) -> list[int]:
-    units = {"P": 1, "times_p_star": p_star(model), "times_asymptotic": p_star_asymptotic(model)}
+def _sizes(grid: Grid, source: Model | Grammar) -> list[int]:
+    units = {"P": 1, "times_asymptotic": p_star_asymptotic(source)}
+    if "times_p_star" in grid.sizes:
+        units["times_p_star"] = p_star(source)
+    if math.inf in units.values():
+        raise InputError("This grammar's P* is infinite. Give P or times_asymptotic in [sizes].")
     return sorted(
         {max(1, round(min(x * units[key], 1e300))) for key, xs in grid.sizes.items() for x in xs}
     )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rhm_simulations.runs.jobs import Record
 from rhm_simulations.runs.store import Store
+from rhm_theory.exact import formulas
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.model import Model
 from rhm_theory.storage import PathLike, atomic_write, writable_file
@@ -21,7 +22,8 @@ _MEASURES = [
 _COLUMNS = [
     *("model", "v", "m", "s", "L", "n_classes", "p_star", "p_star_asymptotic", "origin"),
     *("learner", "settings", "width", "P", "seed", "status", *_MEASURES),
-    *("steps", "may_overlap", "cause", "grammar", "source", "key", "seconds"),
+    *("steps", "may_overlap", "cause", "grammar", "grammar_signal", "grammar_p_star"),
+    *("source", "key", "seconds"),
 ]
 _ORDER = ["model", "origin", "learner", "settings", "P", "seed", "key"]
 
@@ -37,9 +39,10 @@ def load_runs(folder: PathLike) -> pd.DataFrame:
 
 def run_table(records: Iterable[Record]) -> pd.DataFrame:
     table = pd.DataFrame([_row(record) for record in records], columns=_COLUMNS)
-    numbers = dict.fromkeys([*_MEASURES, "seconds"], float)
+    numbers = dict.fromkeys([*_MEASURES, "grammar_signal", "seconds"], float)
     table = table.astype({**numbers, "steps": "Int64", "width": "Int64", "seed": "Int64"})
     table["last_relative_error"] = table["last_test_error"] / (1 - 1 / table["n_classes"])
+    table["grammar_p_star"] = formulas.p_star(table["grammar_signal"], table["n_classes"])
     return table.sort_values(_ORDER, ignore_index=True)
 
 

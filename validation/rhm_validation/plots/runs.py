@@ -15,7 +15,7 @@ _MAX_LEGEND = 24
 
 
 def plot_learning_curves(runs: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The relative test error against P, with each model's exact P* as a vertical line.
+    """The relative test error against P, with a line at each model's or given grammar's P*.
 
     Points are means over converged runs, with standard errors; crosses are runs that did not
     converge. A hollow series has test inputs that may also be training inputs.
@@ -60,7 +60,8 @@ def learning_curve_table(runs: pd.DataFrame) -> pd.DataFrame:
     keys = ["model", "origin", "learner", "settings", "may_overlap"]
     given = runs["origin"] == "given"
     runs = runs.assign(
-        origin=runs["origin"].mask(given, "grammar " + runs["grammar"].astype(str).str[:8])
+        origin=runs["origin"].mask(given, "grammar " + runs["grammar"].astype(str).str[:8]),
+        p_star=runs["grammar_p_star"].where(given).fillna(runs["p_star"]),
     )
     series = runs[keys].drop_duplicates()
     series["series"] = [_name(row, series) for _, row in series.iterrows()]
