@@ -8,11 +8,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.plots import panels as panel
-from rhm_validation.plots.style import (
-    GREY,
-    legend,
-    panels,
-)
+from rhm_validation.plots.style import GREY, legend, panels
 
 TINY: dict[str, Any] = {"models": [rhm.Model(v=v, m=v, L=3) for v in (4, 6)], "grammars": 2}
 

@@ -15,14 +15,7 @@ import rhm_simulations as sim
 from rhm_simulations.runs.runner import Runner
 from rhm_theory.inputs import Array
 from rhm_validation.experiments import measured
-from rhm_validation.plots.style import (
-    P_AXIS,
-    colour,
-    legend,
-    log_axes,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import P_AXIS, colour, legend, log_axes, panels, points
 
 TINY: dict[str, Any] = {"sizes": (20, 40), "trials": 2}
 _TEST_SIZE = 500

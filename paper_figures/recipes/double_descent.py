@@ -6,14 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rhm_validation.checks.double_descent import first_fit
-from rhm_validation.plots.style import (
-    GREY,
-    legend,
-    log_axes,
-    model_text,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import GREY, legend, log_axes, model_text, panels, points
 
 TINY: dict[str, Any] = {"P": 32, "widths": (2, 64), "steps": 300, "grammars": 2}
 

@@ -8,14 +8,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.fits import power_law
-from rhm_validation.plots.style import (
-    colour,
-    legend,
-    log_axes,
-    model_text,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import colour, legend, log_axes, model_text, panels, points
 
 TINY: dict[str, Any] = {"models": [rhm.Model(v=4, m=2, L=3)], "grammars": 3}
 

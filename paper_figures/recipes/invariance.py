@@ -6,12 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import rhm_theory as rhm
-from rhm_validation.plots.style import (
-    log_axes,
-    model_text,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import log_axes, model_text, panels, points
 
 TINY: dict[str, Any] = {"model": rhm.Model(v=4, m=3, L=2), "ratios": (0.3, 1.5), "grammars": 2}
 

@@ -7,10 +7,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.plots import panels as panel
-from rhm_validation.plots.style import (
-    legend,
-    panels,
-)
+from rhm_validation.plots.style import legend, panels
 
 TINY: dict[str, Any] = {"models": [rhm.Model(v=4, m=3, L=2)], "sizes": (16, 96), "grammars": 2}
 

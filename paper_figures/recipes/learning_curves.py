@@ -7,9 +7,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.plots import panels as panel
-from rhm_validation.plots.style import (
-    panels,
-)
+from rhm_validation.plots.style import panels
 
 TINY: dict[str, Any] = {"models": [rhm.Model(v=4, m=3, L=2)], "ratios": (0.5, 2), "grammars": 2}
 

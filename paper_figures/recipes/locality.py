@@ -5,14 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rhm_validation.plots.style import (
-    P_AXIS,
-    colour,
-    legend,
-    log_axes,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import P_AXIS, colour, legend, log_axes, panels, points
 
 TINY: dict[str, Any] = {"dimensions": (4,), "sizes": (16, 32, 64), "trials": 2}
 

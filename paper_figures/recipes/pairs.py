@@ -6,15 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import rhm_theory as rhm
-from rhm_validation.plots.style import (
-    GREY,
-    colour,
-    legend,
-    log_axes,
-    model_text,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, panels, points
 
 TINY: dict[str, Any] = {"model": rhm.Model(v=6, m=2, L=3), "sizes": (100,), "trials": 5}
 

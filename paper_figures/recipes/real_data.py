@@ -5,14 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rhm_validation.plots.style import (
-    LAW,
-    colour,
-    legend,
-    log_axes,
-    panels,
-    points,
-)
+from rhm_validation.plots.style import LAW, colour, legend, log_axes, panels, points
 
 TINY: dict[str, Any] = {"synonyms": (2, 3), "v": 8, "trials": 10}
 

@@ -7,11 +7,7 @@ from matplotlib.figure import Figure
 
 import rhm_theory as rhm
 from rhm_validation.plots import panels as panel
-from rhm_validation.plots.style import (
-    COLUMN,
-    LAW,
-    points,
-)
+from rhm_validation.plots.style import COLUMN, LAW, points
 
 TINY: dict[str, Any] = {"series": {"m": [rhm.Model(v=6, m=m, L=3) for m in (2, 3)]}, "grammars": 2}
 

@@ -10,11 +10,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_validation.fits import power_law
 from rhm_validation.plots import panels as panel
-from rhm_validation.plots.style import (
-    colour,
-    legend,
-    panels,
-)
+from rhm_validation.plots.style import colour, legend, panels
 
 TINY: dict[str, Any] = {
     "models": [rhm.Model(v=v, m=v, L=2) for v in (3, 4)],

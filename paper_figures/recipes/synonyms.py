@@ -8,10 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import rhm_theory as rhm
-from rhm_validation.plots.style import (
-    COLUMN,
-    colour,
-)
+from rhm_validation.plots.style import COLUMN, colour
 
 TINY: dict[str, Any] = {"model": rhm.Model(v=4, m=2, L=2), "trials": 10}
 

@@ -6,10 +6,7 @@ import typer
 
 import rhm_theory as rhm
 from rhm_cli.model_options import Source, with_source
-from rhm_cli.options import (
-    Json,
-    Unit,
-)
+from rhm_cli.options import Json, Unit
 from rhm_cli.output import emit
 from rhm_theory import units
 from rhm_theory.grammars.grammar import model_of

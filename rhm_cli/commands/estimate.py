@@ -7,11 +7,7 @@ import typer
 
 import rhm_simulations as sim
 import rhm_validation as validation
-from rhm_cli.options import (
-    Json,
-    option,
-    whole,
-)
+from rhm_cli.options import Json, option, whole
 from rhm_cli.output import emit, facts, number, table
 from rhm_theory.storage import writable_folder
 

@@ -5,15 +5,7 @@ from typing import Annotated
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_cli.model_options import Source, required, with_source
-from rhm_cli.options import (
-    Grammars,
-    Json,
-    Replace,
-    Seed,
-    Text,
-    option,
-    whole,
-)
+from rhm_cli.options import Grammars, Json, Replace, Seed, Text, option, whole
 from rhm_cli.output import emit, number, table
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import model_of

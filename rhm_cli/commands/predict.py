@@ -6,13 +6,7 @@ import typer
 
 import rhm_theory as rhm
 from rhm_cli.model_options import Source, required, with_source
-from rhm_cli.options import (
-    Json,
-    Replace,
-    Seed,
-    Unit,
-    whole,
-)
+from rhm_cli.options import Json, Replace, Seed, Unit, whole
 from rhm_cli.output import emit, facts, number, table
 from rhm_theory import units
 from rhm_theory.grammars.grammar import model_of

@@ -8,14 +8,7 @@ import typer
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_cli.options import (
-    Device,
-    Json,
-    Scheduler,
-    Text,
-    Workers,
-    option,
-)
+from rhm_cli.options import Device, Json, Scheduler, Text, Workers, option
 from rhm_cli.output import emit
 from rhm_theory.storage import writable_file
 

@@ -6,13 +6,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_cli.learner_options import with_learner
 from rhm_cli.model_options import Source, one_grammar, with_source
-from rhm_cli.options import (
-    GrammarSeed,
-    Json,
-    Seed,
-    Size,
-    whole,
-)
+from rhm_cli.options import GrammarSeed, Json, Seed, Size, whole
 from rhm_cli.output import emit, facts, number
 
 _ADVICE = {

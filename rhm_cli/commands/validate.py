@@ -7,13 +7,7 @@ import typer
 
 import rhm_validation as validation
 from rhm_cli.model_options import Source, with_source
-from rhm_cli.options import (
-    Folder,
-    Json,
-    Seed,
-    Workers,
-    whole,
-)
+from rhm_cli.options import Folder, Json, Seed, Workers, whole
 from rhm_cli.output import emit, table
 
 

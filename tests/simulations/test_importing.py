@@ -59,6 +59,13 @@ def test_both_codes_import_with_the_right_errors(folder, tmp_path):
     assert not found.skipped
 
 
+def test_a_higher_stop_loss_accepts_an_unfinished_run(folder, rhm_command):
+    assert "training loss of 1.3 or more" in rhm_command("import --out out", folder).out
+    assert "--stop-loss" not in rhm_command("import --out out --stop-loss 1.5", folder).out
+    runs = sim.load_runs("out").set_index("source")
+    assert (len(runs), runs.loc["run_config.pt", "test_error"]) == (6, 0.5)
+
+
 def test_grammars_come_from_rules_or_seeds(folder):
     torch.save(RULES, folder / "rules.pt")
     for name in ("plain.pt", "run_config.pt", "run_t9.pt", "rules.pt"):

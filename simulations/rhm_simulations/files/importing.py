@@ -11,7 +11,7 @@ from rhm_simulations.files.run_tables import read_run_table
 from rhm_simulations.runs.store import Store
 from rhm_simulations.runs.tables import run_table
 from rhm_theory.exact.predictions import p_star
-from rhm_theory.inputs import InputError
+from rhm_theory.inputs import InputError, real_number
 from rhm_theory.storage import PathLike
 
 
@@ -24,7 +24,11 @@ class Imported:
 
 
 def import_runs(
-    paths: PathLike | Iterable[PathLike], out: PathLike, *, percent: bool | None = None
+    paths: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    percent: bool | None = None,
+    stop_loss: float = 0.01,
 ) -> Imported:
     """Read result files of the published codes, CSV tables of runs, and folders of either.
 
@@ -35,7 +39,11 @@ def import_runs(
     percent
         Whether tables give errors or accuracies in percent. By default a % sign, or values
         above 1, show that they do.
+    stop_loss
+        A published code's run has converged if its last training loss is at most this, or at
+        most its own stopping threshold.
     """
+    stop_loss = real_number("stop_loss", stop_loss, 0)
     files = _files(
         paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths], out
     )
@@ -43,7 +51,7 @@ def import_runs(
     records, skipped, read = {}, {}, set[Path]()
     for file in files:
         try:
-            runs = _read(file, percent, read)
+            runs = _read(file, percent, stop_loss, read)
             for model in {run.model for run in runs}:
                 p_star(model)  # a model whose P* overflows would make the whole folder unreadable
         except InputError as error:
@@ -66,7 +74,7 @@ def _files(paths: Iterable[PathLike], out: PathLike) -> list[Path]:
     return files
 
 
-def _read(file: Path, percent: bool | None, read: set[Path]) -> list[ForeignRun]:
+def _read(file: Path, percent: bool | None, stop_loss: float, read: set[Path]) -> list[ForeignRun]:
     if file.suffix.lower() in (".csv", ".tsv", ".txt"):
         return read_run_table(file, percent)
     from rhm_simulations.files.published import PublishedFile, checkpoint_family
@@ -76,7 +84,7 @@ def _read(file: Path, percent: bool | None, read: set[Path]) -> list[ForeignRun]
             return []
         read.add(family[0])
     try:
-        return [PublishedFile.read(file).run()]
+        return [PublishedFile.read(file).run(stop_loss)]
     except InputError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:

@@ -16,7 +16,6 @@ from rhm_theory.inputs import InputError, whole_number
 from rhm_theory.model import Model
 
 _CHECKPOINT = re.compile(r"(.*)_(config|t(\d+))\.pt")
-_FITTED_LOSS = 0.01
 
 
 def checkpoint_family(path: Path) -> tuple[Path, list[Path]] | None:
@@ -84,7 +83,7 @@ class PublishedFile:
         tables = Grammar.from_rules(self.output["rules"], model.v, order="root-first").rules
         return Grammar(model, tables)
 
-    def run(self) -> ForeignRun:
+    def run(self, stop_loss: float) -> ForeignRun:
         config, model = self.config, self.model()
         if config.get("mode", "class") != "class" or config.get("auto_regression"):
             raise InputError("It predicts tokens, not the class. Only classification is imported.")
@@ -98,7 +97,7 @@ class PublishedFile:
             stop = config.get("zero_loss_threshold")
         status = "unknown"
         if loss is not None:
-            status = "converged" if loss <= max(stop or 0, _FITTED_LOSS) else "out_of_steps"
+            status = "converged" if loss <= max(stop or 0, stop_loss) else "out_of_steps"
         kind = config.get("model") or config.get("net") or config.get("kernel") or "layerwise"
         plain = {k: x for k, x in config.items() if isinstance(x, str | int | float)}
         kept = ("width", "lr", "depth", "net_layers", "optim")
