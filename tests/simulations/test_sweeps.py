@@ -109,7 +109,8 @@ def test_a_killed_sweep_resumes(file, reference, tmp_path):
     assert_same(tmp_path, reference)
 
 
-def test_ctrl_c_stops_an_endless_run(tmp_path):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM], ids=lambda x: x.name)
+def test_ctrl_c_or_a_time_limit_stops_an_endless_run(tmp_path, sent):
     endless = (
         SWEEP.replace("grammars = 4", "")
         + "max_steps = [1, 1e12]\nstop_loss = 1e-300\nlearning_rate = 1e-9"
@@ -119,11 +120,10 @@ def test_ctrl_c_stops_an_endless_run(tmp_path):
     wait_until(
         lambda: any(sum(x.cpu_times()[:2]) > 3 for x in psutil.Process(process.pid).children())
     )
-    os.killpg(process.pid, signal.SIGINT)
+    os.killpg(process.pid, sent)
     _, errors = process.communicate(timeout=60)
-    assert (
-        process.returncode == 130 and "repeat the command" in errors and "Traceback" not in errors
-    )
+    assert process.returncode == 130 and "repeat the command" in errors
+    assert "Traceback" not in errors
 
 
 def test_two_processes_share_a_folder(file, reference, tmp_path):
