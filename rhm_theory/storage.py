@@ -33,6 +33,15 @@ def existing_file(path: PathLike, max_megabytes: int) -> Path:
     return file
 
 
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Say which file an `InputError` is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
 def read_text(path: PathLike, max_megabytes: int) -> str:
     """Read UTF-8, UTF-16 or Windows-1252 text, with any line ending."""
     raw = existing_file(path, max_megabytes).read_bytes()

@@ -3,6 +3,7 @@
 Nothing here uses `formulas`; the tests prove that the two agree.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,16 +36,24 @@ class Derivation:
 
     def text(self) -> str:
         return "\n\n".join(
-            f"{k}. {step.explanation}\n   {step.left} = {step.right}".replace("**", "^")
+            f"{k}. {step.explanation}\n   {_equation(step, str, '~')}".replace("**", "^")
             for k, step in enumerate(self.steps, 1)
         )
 
     def latex(self) -> str:
         """A fragment for a document that loads amsmath."""
         return "\n\n".join(
-            f"{step.explanation}\n\\[ {sp.latex(step.left)} = {sp.latex(step.right)} \\]"
+            f"{step.explanation}\n\\[ " + _equation(step, sp.latex, r"\approx") + r" \]"
             for step in self.steps
         )
+
+
+def _equation(step: Step, show: Callable[[Any], str], about: str) -> str:
+    """A fraction is followed by its value in decimals."""
+    equation = f"{show(step.left)} = {show(step.right)}"
+    if isinstance(step.right, sp.Rational) and step.right.q > 1:
+        return f"{equation} {about} {show(step.right.evalf(6))}"
+    return equation
 
 
 def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:

@@ -36,17 +36,17 @@ def write(path: PathLike, model: Model, rules: tuple[Array, ...]) -> None:
         stream.write(f'{{\n{head}  "rules": [\n{body}\n  ]\n}}\n'.encode())
 
 
-def read(path: PathLike, layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
+def read(path: PathLike) -> Any:
+    """The file's content, for `interpret`."""
     if Path(path).suffix.lower() == ".npz":
-        content: Any = _from_arrays(read_arrays(path, MAX_MEGABYTES), path)
-    else:
-        content = _from_json(read_text(path, MAX_MEGABYTES), path)
-    try:
-        if not isinstance(content, dict) or "rules" not in content:
-            return layouts.read(content, replace(layout, assume_ours=False))
-        return _versioned(content, layout) if "format" in content else _described(content, layout)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        return _from_arrays(read_arrays(path, MAX_MEGABYTES), path)
+    return _from_json(read_text(path, MAX_MEGABYTES), path)
+
+
+def interpret(content: Any, layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
+    if not isinstance(content, dict) or "rules" not in content:
+        return layouts.read(content, replace(layout, assume_ours=False))
+    return _versioned(content, layout) if "format" in content else _described(content, layout)
 
 
 def _described(content: dict[str, Any], layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:

@@ -12,7 +12,7 @@ import numpy as np
 from rhm_theory.grammars import draw, files, layouts, published
 from rhm_theory.inputs import Array, InputError, index_below, integer_array, whole_number
 from rhm_theory.model import Model
-from rhm_theory.storage import PathLike
+from rhm_theory.storage import PathLike, naming
 from rhm_theory.tuples import tuple_keys
 
 
@@ -111,7 +111,9 @@ class Grammar:
         Bare tables take the options of `from_rules`, and need them where two readings fit.
         """
         layout = layouts.Layout(v=v, order=order, first_symbol=first_symbol, s=s)
-        return cls(*files.read(path, layout))
+        content = files.read(path)
+        with naming(path):
+            return cls(*files.interpret(content, layout))
 
     def save(self, path: PathLike) -> None:
         """Write the grammar as versioned JSON, or as arrays if the name ends in .npz."""

@@ -41,6 +41,7 @@ def test_no_signal_is_null_in_json(rhm_command):
 
 def test_derive(rhm_command):
     assert "P^* = 5183" in rhm_command("derive -v 8 -m 8 -L 3").out
+    assert "P^* = 2179/8 ~ 272.375" in rhm_command("derive -v 8 -m 3 -L 3").out
     assert r"\lambda" in rhm_command("derive --latex").out
 
 

@@ -115,6 +115,7 @@ def test_a_grammar_file_as_an_editor_saves_it(tmp_path):
     for damaged, message in {
         text[:-9]: "line",
         text.replace('"version": 1', '"version": 2'): "Upgrade",
+        text.replace("]]", ".5]]"): "grammar.json: .*not whole numbers",
     }.items():
         path.write_text(damaged)
         with pytest.raises(rhm.InputError, match=message):

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.inputs import InputError
-from rhm_theory.storage import PathLike, existing_file
+from rhm_theory.storage import PathLike, existing_file, naming
 
 
 def load_grammar(
@@ -25,10 +24,8 @@ def load_grammar(
         binary = stream.read(2).startswith((b"PK", b"\x80"))
     if file.suffix.lower() == ".npz" or not binary:
         return Grammar.load(file, v=v, order=order, first_symbol=first_symbol, s=s)
-    try:
+    with naming(path):
         return _from_pickle(file, v, order, first_symbol, s)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _from_pickle(

@@ -14,7 +14,7 @@ from rhm_simulations.learners.settings import Learner
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.inputs import InputError, one_of, real_number, whole_number
 from rhm_theory.model import ImpossibleModelError, Model
-from rhm_theory.storage import PathLike, read_text
+from rhm_theory.storage import PathLike, naming, read_text
 
 T = TypeVar("T")
 
@@ -46,11 +46,11 @@ def read_sweep(source: PathLike | Mapping[str, Any]) -> Grid:
             break
         lines[k] = ""
     try:
-        return _grid(tomllib.loads("\n".join(lines)), Path(source).parent)
+        content = tomllib.loads("\n".join(lines))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{source} is not valid TOML: {error}. Mend the file there.") from None
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+    with naming(source):
+        return _grid(content, Path(source).parent)
 
 
 def _grid(raw: Mapping[str, Any], folder: Path) -> Grid:
