@@ -27,11 +27,11 @@ _VALUES = {
     "n_classes": (2, 4, 8, 12, 16),
     "s": (2, 3, 4),
 }
-_FULL = ((3, 2), (4, 2), (6, 2), (8, 2), (12, 2), (4, 3), (6, 3), (10, 3), (4, 4), (5, 4))
+_FULL = {2: (3, 4, 6, 8, 12, 16), 3: (4, 6, 10, 12, 16), 4: (4, 5, 6)}
 SERIES = {
     **{size: [rhm.Model(**{**_BASE, size: x}) for x in values] for size, values in _VALUES.items()},
     "L": [rhm.Model(v=8, m=3, L=L) for L in (2, 3, 4, 5)],
-    "m = v": [rhm.Model(v=v, m=v, L=L) for v, L in _FULL],
+    "m = v": [rhm.Model(v=v, m=v, L=L) for L, sizes in _FULL.items() for v in sizes],
 }
 
 
