@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -40,6 +43,21 @@ def test_the_tuned_trainer_takes_autograds_steps(model, depth):
         assert np.abs(theirs - start).max() > 1e-3
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
     assert (tuned.predict(data) == reference.predict(data)).all()
+
+
+@pytest.mark.parametrize("setup", ["", "ctypes.CDLL.scipy_sgemm_64_ = None"], ids=["own", "scipy"])
+def test_either_blas_multiplies(setup):
+    script = f"""
+import ctypes, numpy as np
+{setup}
+from rhm_simulations.learners import blas
+assert blas._address() == blas._PORTABLE or not {bool(setup)}
+a, b, c = (np.random.default_rng(0).random(x, np.float32) for x in ((5, 3), (7, 5), (3, 7)))
+expected = -2 * a.T @ b.T + 0.5 * c
+blas.gemm(a, 1, b, 1, c, -2.0, 0.5, blas.workspace())
+np.testing.assert_allclose(c, expected, atol=1e-5)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_the_module_is_a_strided_convolution():
