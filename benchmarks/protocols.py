@@ -8,12 +8,21 @@ import pandas as pd
 import rhm_simulations as sim
 import rhm_theory as rhm
 from benchmarks.timing import STORE
+from rhm_validation.fits import power_law
 
 SETTINGS = {
     rhm.Model(v=4, m=4, L=3): 5,
     rhm.Model(v=6, m=6, L=2): 5,
     rhm.Model(v=6, m=3, L=3): 5,
     rhm.Model(v=6, m=6, L=3): 10,
+}
+HELD_OUT = {  # these have no part in the choice of the defaults
+    rhm.Model(v=4, m=4, L=4): 3,
+    rhm.Model(v=4, m=8, s=3, L=2): 3,
+    rhm.Model(v=8, m=4, L=3, n_classes=4): 3,
+    rhm.Model(v=8, m=8, L=3): 3,
+    rhm.Model(v=6, m=6, L=4): 2,
+    rhm.Model(v=10, m=10, L=3): 2,
 }
 VARIANTS: tuple[dict[str, Any], ...] = (
     {},
@@ -23,21 +32,26 @@ VARIANTS: tuple[dict[str, Any], ...] = (
     {"stop_loss": 0.1},
     {"input_scale": 1},
     {"input_scale": 6},
+    {"learning_rate": 0.2},
 )
 
 
 def searched(model: rhm.Model, **options: Any) -> sim.Threshold:
-    return sim.threshold(model, grammars=SETTINGS[model], tolerance=1.5, out=STORE, **options)
+    grammars = (SETTINGS | HELD_OUT)[model]
+    return sim.threshold(model, grammars=grammars, tolerance=1.5, out=STORE, **options)
 
 
 def main() -> None:
-    papers = {model: searched(model, protocol="paper") for model in SETTINGS}
-    for model, paper in papers.items():
-        print(model)
-        for name, x in (("quick", searched(model)), ("paper", paper)):
+    papers = {model: searched(model, protocol="paper") for model in SETTINGS | HELD_OUT}
+    both = {"quick": {model: searched(model) for model in papers}, "paper": papers}
+    for name, by_model in both.items():
+        sizes = [x.threshold or math.nan for x in by_model.values()]
+        fit = power_law([rhm.p_star_asymptotic(model) for model in by_model], sizes)
+        print(f"{name}: exponent in n_c m^L {fit.slope:.2f} +- {fit.slope_error:.2f}")
+        for model, x in by_model.items():
             print(
-                f"  {name}: {x.threshold:.0f} ({x.low:.0f} to {x.high:.0f}), {len(x.runs)} runs of "
-                f"{x.runs['steps'].mean():.0f} steps, {x.unconverged} not converged"
+                f"  {model}: {x.threshold:.0f} ({x.low:.0f} to {x.high:.0f}), {len(x.runs)} runs "
+                f"of {x.runs['steps'].mean():.0f} steps, {x.unconverged} not converged"
             )
     for options in VARIANTS:
         found = {model: searched(model, **options) for model in SETTINGS}

@@ -13,7 +13,7 @@ from benchmarks.timing import medians
 from rhm_simulations.learners.architecture import Architecture
 from rhm_simulations.learners.tuned import TunedTrainer
 
-_ROUNDS, _SQUARE = 9, 1024
+_ROUNDS, _SQUARE = 25, 1024
 
 
 class StepTimes(NamedTuple):
