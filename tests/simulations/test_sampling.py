@@ -85,6 +85,13 @@ def test_impossible_samples_are_refused():
         sim.sample(SMALL, 10**13)
 
 
+def test_the_memory_for_one_long_input_counts_the_samplers_buffers(monkeypatch):
+    grammar = rhm.Grammar.random(rhm.Model(v=4, m=2, L=24))
+    monkeypatch.setattr("rhm_theory.inputs._available_memory", lambda: 9 * grammar.model.d)
+    with pytest.raises(rhm.InputError, match="GiB"):
+        sim.sample(grammar, 1)
+
+
 def test_a_seed_gives_the_same_data_for_any_thread_count():
     one, three, other = (
         sim.sample(HUGE, 40_000, seed, threads=n) for seed, n in ((1, 1), (1, 3), (2, 1))

@@ -8,6 +8,8 @@ from rhm_theory.inputs import Array
 U = np.uint64
 _GOLDEN, _LOW = U(0x9E3779B97F4A7C15), U(0xFFFFFFFF)
 _BLOCK_TOKENS = 4096  # a block's buffers stay in the processor's first cache
+SCRATCH_BYTES = 6
+"""What each call of `expand` allocates for each token of a block, which is at least one input."""
 
 
 @kernel
@@ -94,7 +96,7 @@ def expand(
 
     A row of `levels` is (m, s, offset in `rules`, 2^32 mod m, whether the rules are weighted,
     offset in `cumulative`). With `indices`, choices are their digits instead of random draws.
-    A block of rows goes down a level at a time, so that no load waits for the store before it.
+    A block of rows goes down a level at a time, which is faster than rewriting each in place.
     """
     d, numbered = tokens.shape[1], len(indices) > 0
     block, reject_class = max(1, _BLOCK_TOKENS // d), (_LOW + U(1)) % n_classes

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numba
 import numpy as np
 
-from rhm_simulations.data.expand import expand
+from rhm_simulations.data.expand import SCRATCH_BYTES, expand
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import derive_seed, generator
 from rhm_theory.feasibility import p_max_capped, require_distinct
@@ -84,7 +84,7 @@ def sample(
         require_distinct(model, P)
     row_bytes = 4 * model.d * (2 if hidden else 1) + (8 if replace else 48)
     require_memory(
-        P * row_bytes,
+        P * row_bytes + min(P, threads) * SCRATCH_BYTES * model.d,
         f"A sample of P = {P:,} inputs of d = {model.d:,} tokens",
         "Lower P or L. Signal, noise and the one-step simulator work from counts at any P.",
     )
@@ -129,7 +129,8 @@ def sample_chunks(
 ) -> Iterator[Sample]:
     """One sample of P inputs, a few megabytes at a time. Their order is not random."""
     model = grammar.model
-    require_memory(8 * model.d, f"One input of d = {model.d:,} tokens", "Lower L.")
+    needed = (8 + SCRATCH_BYTES) * model.d
+    require_memory(needed, f"One input of d = {model.d:,} tokens", "Lower L.")
     rows = max(1, _CHUNK_TOKENS // model.d)
     population = p_max_capped(model, MAX_POPULATION)
     if replace or population == MAX_POPULATION:
