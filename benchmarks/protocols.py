@@ -16,7 +16,7 @@ SETTINGS = {
     rhm.Model(v=6, m=3, L=3): 5,
     rhm.Model(v=6, m=6, L=3): 10,
 }
-HELD_OUT = {  # these have no part in the choice of the defaults
+HELD_OUT = {  # no default was chosen by comparing these with the paper protocol
     rhm.Model(v=4, m=4, L=4): 3,
     rhm.Model(v=4, m=8, s=3, L=2): 3,
     rhm.Model(v=8, m=4, L=3, n_classes=4): 3,
