@@ -32,19 +32,24 @@ def crossing(errors: Errors, level: float) -> Crossing:
     return Crossing(above, below, above * (below / above) ** share)
 
 
-def next_size(errors: Errors, level: float, start: int, limit: int, tolerance: float) -> int | None:
-    """Double or halve until the level is bracketed, then bisect in log P. None means stop."""
+def next_size(
+    errors: Errors, level: float, start: int, limit: int, tolerance: float, stride: float = 2
+) -> int | None:
+    """Move by the factor `stride` until the level is bracketed, then bisect in log P.
+
+    None means stop.
+    """
     if not errors:
         return start
     found, tried = crossing(errors, level), sorted(errors)
     if found.below is None:
         failures = sum(P > (found.above or 0) for P in tried)
         go_on = tried[-1] < limit and failures < _GIVE_UP_AFTER
-        return min(2 * tried[-1], limit) if go_on else None
+        return min(math.ceil(stride * tried[-1]), limit) if go_on else None
     inside = [P for P in tried if (found.above or 0) <= P <= found.below]
     failures = sum(errors[P] is None for P in inside)
     if len(inside) == 1:
-        return found.below // 2 or None
+        return int(found.below / stride) or None
     if found.below <= tolerance * inside[0] or failures >= _GIVE_UP_AFTER:
         return None
     low, high = max(pairwise(inside), key=lambda gap: gap[1] / gap[0])

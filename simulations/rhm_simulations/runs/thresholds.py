@@ -102,6 +102,8 @@ class Search:
     step: int | None = None
     share: float | None = None
     start: float | str | None = None
+    stride: float = 2
+    """The factor between sizes until the level is bracketed. Near 1, it needs a good `start`."""
 
 
 def threshold(
@@ -237,7 +239,7 @@ class _Walk:
         left: dict[int, float | None] = {}
         records = []
         while len(left) < search.max_runs and (
-            P := next_size(left, level, self.start, self.limit, search.tolerance)
+            P := next_size(left, level, self.start, self.limit, search.tolerance, search.stride)
         ):
             records.append((yield self.runs.job(self.grammar, origin, P, self.seed)))
             result = StoredRun.of(records[-1]).result
