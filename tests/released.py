@@ -1,7 +1,8 @@
 """What a release promises, described so that two versions of the code can be compared.
 
-At a release, run `python tests/released.py tests/samples/release-COMMIT` with that release's code.
-`test_release.py` holds every later version to each folder written in this way.
+`python tests/released.py COMMIT` records what that commit's code does in `samples/release-COMMIT`.
+`test_release.py` holds every later version to each folder written in this way. A release keeps the
+names of the cases that it ran, so add new cases here and leave the old ones as they are.
 """
 
 import contextlib
@@ -9,6 +10,9 @@ import dataclasses
 import inspect
 import io
 import json
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -60,7 +64,32 @@ COMMANDS = {
     "sweep": "sweep.toml --out out --workers 0",
     "import": "table.csv --out out",
     "plot": "out",
+    "methods": "out",
+    "cite": "",
+    "plan": "sweep.toml",
+    "predict token": "-v 4 -m 2 -L 2 --task token",
+    "predict lazy": "-v 4 -m 4 -L 3",
+    "train token": "-v 4 -m 2 -L 2 -P 50 --task token --test-size 50 --record error",
+    "threshold token": "-v 4 -m 2 -L 2 --task token --grammars 1 --max-runs 2 --test-size 50 "
+    "--workers 0",
 }
+SHORT = {"max_steps": 6, "test_size": 40}
+RECORDED = {"record": ["loss", "error", "train_error", "test_loss"], "record_steps": [0, 3]}
+SWEEPS = {
+    "networks": [
+        {"name": ["cnn", "lcn"], **SHORT, **RECORDED},
+        {"name": "transformer", "depth": 1, "width": 8, **SHORT, **RECORDED},
+        {"output_scale": 2, "weight_decay": 0.01, "engine": "torch", **SHORT},
+        {"record": ["sensitivity", "dimension"], "record_steps": [1], "width": 8, **SHORT},
+        {"name": "ntk", "kernel": "shallow"},
+    ],
+    "tokens": [
+        {"task": "token", "test_size": 40, **RECORDED},
+        {"task": "token", "online": True, "test_size": 40},
+        {"online": True, "test_size": 40},
+    ],
+}
+"""Learners whose runs are kept with their networks, on a random and on a given grammar."""
 
 
 def signature(function):
@@ -111,7 +140,7 @@ def json_keys():
     found = {}
     for name, line in COMMANDS.items():
         with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
-            cli.main([name, *line.split(), "--json"])
+            cli.main([name.split()[0], *line.split(), "--json"])
         found[name] = sorted(set(_paths(json.loads(out.getvalue()))))
     return found
 
@@ -142,6 +171,10 @@ def seeded():
         "noisy": {"label_noise": 0.3},
         "shallow": {"learner": "shallow"},
         "mlp": {"learner": "mlp"},
+        "lcn": {"learner": "lcn"},
+        "transformer": {"learner": "transformer"},
+        "own": {"network": build, "hidden": 5},
+        "token": {"task": "token", "test_size": 50},
     }
     return {
         "grammars": [
@@ -159,9 +192,33 @@ def falling_error(grammar, P, seed):
     return 0.7 / (1 + P / 20) + seed % 100 / 1e4
 
 
-def fill(folder):
+def build(shape, hidden):
+    nn = torch.nn
+    first = nn.Linear(shape.d * shape.v, hidden)
+    return nn.Sequential(nn.Flatten(), first, nn.ReLU(), nn.Linear(hidden, shape.n_outputs))
+
+
+def _kept_sweep(learners, folder):
+    models = [MODEL, rhm.Grammar.random(MODEL, 9)]
+    spec = {"models": models, "sizes": [60], "learners": learners}
+    sim.sweep(spec, folder, workers=0, keep_networks=True)
+
+
+def kept_logits(folder):
+    """{key: what that run's kept network makes of fixed inputs}."""
+    runs, found = sim.load_runs(folder).set_index("key"), {}
+    for key in sorted(path.stem for path in folder.glob("networks/*.npz")):
+        own = {"network": build} if runs.loc[key, "learner"] == "network" else {}
+        inputs = network_inputs(4 + (runs.loc[key, "task"] == "token"))
+        found[key] = sim.load_network(folder, key, **own)(inputs).tolist()
+    return found
+
+
+def fill(folder, sweeps):
     """Make runs and measurements of every kind in `folder`, or find them there."""
     stored = {"out": folder, "workers": 0}
+    for name in sweeps:
+        _kept_sweep(SWEEPS[name], folder)
     sim.sweep(SWEEP, **stored)
     sim.sweep(OTHER_MODELS, **stored)
     sim.threshold(rhm.Grammar.random(MODEL, 9), learner="clustering", grammars=1, **stored)
@@ -169,17 +226,19 @@ def fill(folder):
     return {name: validation.check(name, **stored, **x).data for name, x in MEASUREMENTS.items()}
 
 
-def network_inputs():
-    return torch.from_numpy(sim.one_hot(sim.sample(rhm.Grammar.random(MODEL), 4).tokens, 4))
+def network_inputs(v=4):
+    return torch.from_numpy(sim.one_hot(sim.sample(rhm.Grammar.random(MODEL), 4).tokens, v))
 
 
 def record(folder):
-    for name, data in fill(folder / "results").items():
+    _kept_sweep([{"network": build, "hidden": 5, **SHORT, **RECORDED}], folder / "results")
+    for name, data in fill(folder / "results", SWEEPS).items():
         sim.write_csv(data, folder / "checks" / f"{name}.csv")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         keys = json_keys()
         sim.import_runs("table.csv", folder / "results")
     sim.write_csv(sim.load_runs(folder / "results"), folder / "runs.csv")
+    sim.write_csv(sim.load_history(folder / "results"), folder / "history.csv")
     network = sim.MatchedCNN(MODEL, 3, seed=1, input_scale=2)
     promises = {
         "names": public_names(),
@@ -187,6 +246,8 @@ def record(folder):
         "flags": flags(),
         "json": keys,
         "seeded": seeded(),
+        "sweeps": list(SWEEPS),
+        "kept_logits": kept_logits(folder / "results"),
         "state_dict": {name: x.tolist() for name, x in network.state_dict().items()},
         "logits": network(network_inputs()).tolist(),
     }
@@ -194,5 +255,19 @@ def record(folder):
     (folder / "promises.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def record_commit(commit):
+    """Run this file on a copy of the commit's code, and keep its claims' tables."""
+    folder = Path(__file__).resolve().parent / "samples" / f"release-{commit}"
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as code:
+        subprocess.run(["git", "clone", "-q", folder.parents[2], code], check=True)
+        subprocess.run(["git", "-C", code, "checkout", "-q", commit], check=True)
+        path = os.pathsep.join(str(Path(code, x)) for x in ("", "simulations", "validation"))
+        call = f"import released, pathlib; released.record(pathlib.Path({str(folder)!r}))"
+        settings = {"cwd": folder.parents[1], "env": os.environ | {"PYTHONPATH": path}}
+        subprocess.run([sys.executable, "-c", call], check=True, **settings)
+        shutil.copytree(Path(code, "paper_figures", "tables"), folder / "gallery")
+
+
 if __name__ == "__main__":
-    record(Path(sys.argv[1]).resolve())
+    record_commit(sys.argv[1])

@@ -14,6 +14,7 @@ import rhm_simulations as sim
 import rhm_validation as validation
 
 RELEASES = sorted((Path(__file__).parent / "samples").glob("release-*"))
+RELEASES_WITH_NETWORKS = [x for x in RELEASES if (x / "history.csv").exists()]
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -76,7 +77,8 @@ def test_json_keys(promised, tmp_path, monkeypatch):
 def test_seeds_give_the_same_grammars_data_and_steps(promised):
     before, now = promised["seeded"], released.seeded()
     assert (now["grammars"], now["data"]) == (before["grammars"], before["data"])
-    assert now["losses"] == pytest.approx(before["losses"], rel=1e-4)
+    losses = {name: now["losses"][name] for name in before["losses"]}
+    assert losses == pytest.approx(before["losses"], rel=1e-4)
 
 
 def test_a_result_folder_opens_with_every_column_unchanged(release, tmp_path):
@@ -85,12 +87,12 @@ def test_a_result_folder_opens_with_every_column_unchanged(release, tmp_path):
     pd.testing.assert_frame_equal(now[before.columns], before)
 
 
-def test_a_result_folder_is_reused(release, tmp_path):
+def test_a_result_folder_is_reused(release, promised, tmp_path):
     def contents(folder):
         return {path.name: path.read_bytes() for path in (folder / "runs").iterdir()}
 
     shutil.copytree(release / "results", tmp_path / "results")
-    for name, data in released.fill(tmp_path / "results").items():
+    for name, data in released.fill(tmp_path / "results", promised.get("sweeps", ())).items():
         sim.write_csv(data, tmp_path / "data.csv")
         before = pd.read_csv(release / "checks" / f"{name}.csv")
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "data.csv")[before.columns], before)
@@ -98,10 +100,27 @@ def test_a_result_folder_is_reused(release, tmp_path):
 
 
 def test_the_tables_of_checks_are_still_judged(release):
-    tables = sorted((release / "gallery").glob("*.csv"))
+    tables = [x for x in (release / "gallery").glob("*.csv") if x.stem in validation.CHECKS]
     assert tables
     for path in tables:
         assert validation.Check.from_data(path.stem, pd.read_csv(path)).count("pass"), path.stem
+
+
+@pytest.mark.parametrize("release", RELEASES_WITH_NETWORKS, ids=lambda path: path.name)
+def test_histories_and_kept_networks_open_and_their_runs_repeat(release, promised, tmp_path):
+    folder = release / "results"
+    sim.write_csv(sim.load_history(folder), tmp_path / "history.csv")
+    before, now = (pd.read_csv(x / "history.csv") for x in (release, tmp_path))
+    order = ["key", "quantity", "layer", "level", "step"]
+    before, now = (x[before.columns].sort_values(order, ignore_index=True) for x in (before, now))
+    pd.testing.assert_frame_equal(now, before)
+    runs, logits = sim.load_runs(folder).set_index("key"), released.kept_logits(folder)
+    assert {"lcn", "transformer", "network"} <= set(runs.loc[list(logits), "learner"])
+    for key, expected in promised["kept_logits"].items():
+        np.testing.assert_allclose(logits[key], expected, atol=1e-5)
+        own = {"network": released.build} if runs.loc[key, "learner"] == "network" else {}
+        again = sim.rerun(folder, key, **own)
+        assert again.train_loss == pytest.approx(runs.loc[key, "train_loss"], rel=1e-3)
 
 
 def test_a_state_dict_loads(promised):
