@@ -7,9 +7,9 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from benchmarks.baselines import BATCH
 from benchmarks.timing import medians
-from rhm_simulations.learners.architecture import MOMENTUM, Architecture
-from rhm_simulations.learners.autograd import AutogradTrainer
-from rhm_simulations.learners.networks import network_of
+from rhm_simulations.learners.networks.architecture import MOMENTUM, Architecture
+from rhm_simulations.learners.networks.patches import network_of
+from rhm_simulations.learners.training.autograd import AutogradTrainer
 
 _P = 160 * BATCH
 

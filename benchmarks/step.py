@@ -12,8 +12,8 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from benchmarks.baselines import BATCH, conv1d_epoch, linear_epoch
 from benchmarks.timing import medians
-from rhm_simulations.learners.architecture import Architecture
-from rhm_simulations.learners.tuned import TunedTrainer
+from rhm_simulations.learners.compiled.tuned import TunedTrainer
+from rhm_simulations.learners.networks.architecture import Architecture
 from rhm_simulations.runs.datasets import shape_of
 from rhm_simulations.tasks import TASKS
 

@@ -9,16 +9,16 @@ import pandas as pd
 
 from paper_figures.gallery import HERE, PAGE, page
 from rhm_simulations import write_csv
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import writable_folder
 from rhm_validation import Check, paper_style
-from rhm_validation.claim import Experiment, MissingData
+from rhm_validation.claim import MissingData, Study
 from rhm_validation.claims import CLAIMS
 from rhm_validation.digits import DIGITS
 from rhm_validation.plots.style import save
 
-FIGURES: dict[str, Experiment[Any]] = {**CLAIMS, DIGITS.name: DIGITS}
+FIGURES: dict[str, Study[Any]] = {**CLAIMS, DIGITS.name: DIGITS}
 
 
 def make(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from paper_figures.gallery import HERE
 from rhm_simulations import write_csv
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claims import law
 
 _KEY = ["series", "model"]

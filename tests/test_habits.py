@@ -9,7 +9,7 @@ import torch
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs import progress
+from rhm_simulations.workers import progress
 
 MODEL = rhm.Model(6, 3, L=2)
 GRAMMAR = rhm.Grammar.random(MODEL, 0)

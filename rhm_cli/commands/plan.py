@@ -11,7 +11,7 @@ import rhm_simulations as sim
 from rhm_cli.latex import power_of_ten, tabular
 from rhm_cli.options import Json, Workers, option
 from rhm_cli.output import Row, duration, emit, number, table
-from rhm_simulations.runs.tables import csv_text
+from rhm_simulations.store.tables import csv_text
 from rhm_theory.support.inputs import one_of
 
 if TYPE_CHECKING:

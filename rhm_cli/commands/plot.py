@@ -12,8 +12,8 @@ import rhm_validation as validation
 from rhm_cli.options import Json, Level, option
 from rhm_cli.output import emit, table
 from rhm_simulations.learners.options import QUANTITIES
-from rhm_simulations.runs.crossings import ENOUGH_GRAMMARS, TOO_NARROW
-from rhm_simulations.runs.spec import USABLE
+from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
+from rhm_simulations.store.spec import USABLE
 from rhm_theory.support.outputs import OutputFolder
 
 _EACH = "Repeat it for each series, in the order of the printed table."

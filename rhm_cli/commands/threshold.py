@@ -23,7 +23,7 @@ from rhm_cli.options import (
     whole,
 )
 from rhm_cli.output import emit, number, table
-from rhm_simulations.runs.crossings import ENOUGH_GRAMMARS, TOO_NARROW
+from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
 from rhm_simulations.tasks import TASKS, Target
 from rhm_theory.grammars.grammar import Source, model_of
 

@@ -11,7 +11,7 @@ import torch
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.data.encoding import one_hot
-from rhm_simulations.runs.tables import COLUMNS
+from rhm_simulations.store.tables import COLUMNS
 from rhm_theory.support.outputs import OutputFolder
 
 ROOT = Path(__file__).parents[2]

@@ -7,10 +7,10 @@ import torch
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.learners.feedforward import torch_trainer
-from rhm_simulations.learners.schedule import Schedule
+from rhm_simulations.learners.compiled.tuned import TunedTrainer
+from rhm_simulations.learners.methods.feedforward import torch_trainer
 from rhm_simulations.learners.settings import method_of
-from rhm_simulations.learners.tuned import TunedTrainer
+from rhm_simulations.learners.training.schedule import Schedule
 from rhm_simulations.runs.datasets import shape_of
 from rhm_simulations.tasks import TASKS
 
@@ -72,7 +72,7 @@ def test_either_blas_multiplies(setup):
     script = f"""
 import ctypes, numba, numpy as np
 {setup}
-from rhm_simulations.learners import blas
+from rhm_simulations.learners.compiled import blas
 from rhm_simulations.pointers import at
 assert blas._address() == blas._PORTABLE or not {bool(setup)}
 a, b, c = (np.random.default_rng(0).random(x, np.float32) for x in ((5, 4), (7, 5), (3, 7)))

@@ -14,8 +14,8 @@ import pytest
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.jobs import Job
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Job
+from rhm_simulations.workers.runner import Runner
 
 SWEEP = 'grammars = 500\nsizes = [99]\nlearners = ["clustering"]\n[[models]]\nv = 6\nm = 3\nL = 3'
 CALLEE = """

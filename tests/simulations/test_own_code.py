@@ -223,7 +223,7 @@ def test_an_error_function_is_called_once_if_it_raises():
 
 
 def test_a_failed_run_is_not_one_that_did_not_converge(monkeypatch):
-    monkeypatch.setattr("rhm_simulations.learners.clustering._keys", lambda *_: 1 / 0)
+    monkeypatch.setattr("rhm_simulations.learners.methods.clustering._keys", lambda *_: 1 / 0)
     found = sim.threshold(MODEL, learner="clustering", grammars=1, workers=0)
     assert (found.failed, found.unconverged, found.reason) == (3, 0, "failed")
 

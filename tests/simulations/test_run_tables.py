@@ -10,8 +10,8 @@ import pytest
 import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
-from rhm_simulations.runs.jobs import Job
-from rhm_simulations.runs.store import Store
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.jobs import Job
 
 HEAD = "v,m,L,P,test_error"
 TABLE = f"{HEAD}\n8,4,3,500,0.5\n8,4,3,1000,0.02\n"

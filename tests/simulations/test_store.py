@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
-from rhm_simulations.runs import jobs
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.store import Store
+from rhm_simulations.store import jobs
+from rhm_simulations.store.folder import Store
+from rhm_simulations.workers.runner import Runner
 
 MODEL = rhm.Model(v=8, m=4, L=3)
 SWEEP = {"models": MODEL, "learners": "clustering", "sizes": [100, 400, 1600], "grammars": 3}

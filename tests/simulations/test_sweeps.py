@@ -13,8 +13,8 @@ import pytest
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.jobs import Job
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Job
+from rhm_simulations.workers.runner import Runner
 
 SWEEP = """
 grammars = 4

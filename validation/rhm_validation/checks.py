@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
 from rhm_validation.claim import Claim

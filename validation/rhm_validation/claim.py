@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
 
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.references import RHM
@@ -23,7 +23,7 @@ class MissingData(InputError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Experiment(Generic[S]):
+class Study(Generic[S]):
     """A table of measurements and its figure.
 
     Attributes
@@ -53,7 +53,7 @@ class Experiment(Generic[S]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Claim(Experiment[S]):
+class Claim(Study[S]):
     """A statement, the experiment that tests it, and the criteria that decide it.
 
     Attributes

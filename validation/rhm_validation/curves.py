@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 import rhm_theory as rhm
-from rhm_simulations.runs.bracket import Crossing, crossing
-from rhm_simulations.runs.crossings import Combined, combined
-from rhm_simulations.runs.tables import load_runs
+from rhm_simulations.search.bracket import Crossing, crossing
+from rhm_simulations.search.crossings import Combined, combined
+from rhm_simulations.store.tables import load_runs
 from rhm_simulations.tasks import TASKS, Target
 from rhm_theory.support.inputs import real_number
 from rhm_theory.support.storage import PathLike

@@ -13,10 +13,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_simulations as sim
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import Array
-from rhm_validation.claim import Experiment
+from rhm_validation.claim import Study
 from rhm_validation.experiments import measured
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import P_AXIS, colour, legend, log_axes, points
@@ -81,7 +81,7 @@ def _curve(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax)
 
 
-DIGITS = Experiment(
+DIGITS = Study(
     name="digits",
     settings=Settings(),
     tiny=Settings(sizes=(20, 40), trials=2),

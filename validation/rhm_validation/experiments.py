@@ -10,12 +10,12 @@ import pandas as pd
 import rhm_theory as rhm
 from rhm_simulations import Learner
 from rhm_simulations.measure.means import mean_of
-from rhm_simulations.runs.bracket import crossing
-from rhm_simulations.runs.jobs import Measurement, failed
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.sweep_file import Grid
-from rhm_simulations.runs.sweeps import grid_runs
-from rhm_simulations.runs.thresholds import Search, find_thresholds
+from rhm_simulations.search.bracket import crossing
+from rhm_simulations.search.thresholds import Search, find_thresholds
+from rhm_simulations.store.jobs import Measurement, failed
+from rhm_simulations.sweeps.grid import grid_runs
+from rhm_simulations.sweeps.sweep_file import Grid
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.grammar import Source, model_of
 
 

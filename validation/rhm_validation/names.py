@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import rhm_theory as rhm
-from rhm_simulations.runs.tables import setting_columns
+from rhm_simulations.store.tables import setting_columns
 from rhm_validation.experiments import label
 
 _OURS = ("random", "uncorrelated", "given")

@@ -7,8 +7,8 @@ from typing import Any
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.tables import write_csv
+from rhm_simulations.store.tables import write_csv
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.grammar import Source, model_of
 from rhm_theory.support.inputs import whole_number
 from rhm_theory.support.outputs import OutputFolder

@@ -9,6 +9,9 @@ from rhm_theory.support.inputs import Array
 U = np.uint64
 _GOLDEN, _LOW = U(0x9E3779B97F4A7C15), U(0xFFFFFFFF)
 _BLOCK_TOKENS = 4096  # a block's buffers stay in the processor's first cache
+M, S, FIRST_RULE, REJECT, WEIGHTED, FIRST_WEIGHT = range(6)
+"""The columns of `levels`: m, s, the offset in `rules`, 2^32 mod m, whether the rules are weighted,
+and the offset in `cumulative`."""
 SCRATCH_BYTES = 6
 """What each call of `expand` needs for each token of a block, which is at least one input."""
 
@@ -50,13 +53,13 @@ def _choose(
     choices: Pointer, states: Pointer, rows: int, nodes: int, level: Pointer, cumulative: Pointer
 ) -> None:
     """Pick the rule of each (row, node), from the right, and advance each row's state."""
-    m, reject = level[0], level[3]
+    m, reject = level[M], level[REJECT]
     for row in range(rows):
         state, out = states[row], at(choices, row * nodes)
-        if level[4]:
+        if level[WEIGHTED]:
             for j in range(nodes):
                 state += _GOLDEN
-                out[nodes - 1 - j] = _weighted(state, at(cumulative, level[5]), m)
+                out[nodes - 1 - j] = _weighted(state, at(cumulative, level[FIRST_WEIGHT]), m)
         else:
             for j in range(nodes):
                 state, out[nodes - 1 - j] = _uniform(state, m, reject)
@@ -83,7 +86,7 @@ def _rewrite(
     table: Pointer,
     level: Pointer,
 ) -> None:
-    m, s = np.int64(level[0]), np.int64(level[1])
+    m, s = np.int64(level[M]), np.int64(level[S])
     if s == 2:  # the usual pair moves as one word
         pairs, tuples = as_words(children), as_words(table)
         for i in range(count):
@@ -118,8 +121,7 @@ def expand(
 ) -> None:
     """Fill `labels`, `tokens` and, if it has columns, `hidden`.
 
-    A row of `levels` is (m, s, offset in `rules`, 2^32 mod m, whether the rules are weighted,
-    offset in `cumulative`). With `indices`, choices are their digits instead of random draws.
+    With `indices`, choices are their digits instead of random draws.
     A block of rows goes down a level at a time, which is faster than rewriting each in place.
     """
     d, numbered, width = tokens.shape[1], len(indices) > 0, hidden.shape[1]
@@ -145,10 +147,10 @@ def expand(
                         at(hidden, (start + i) * width + stored)[j] = parents[i * nodes + j]
                 stored += nodes
             if numbered:
-                _digits(choices, states, rows, nodes, level[0])
+                _digits(choices, states, rows, nodes, level[M])
             else:
                 _choose(choices, states, rows, nodes, level, at(cumulative, 0))
             out = at(tokens, start * d) if k == len(levels) - 1 else children
-            _rewrite(out, parents, choices, rows * nodes, at(rules, level[2]), level)
-            parents, children, nodes = children, parents, nodes * int(np.int64(level[1]))
+            _rewrite(out, parents, choices, rows * nodes, at(rules, level[FIRST_RULE]), level)
+            parents, children, nodes = children, parents, nodes * int(np.int64(level[S]))
         start += block

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rhm_simulations.runs.experiments import FILE_VERSION, HISTORY_FORMAT
-from rhm_simulations.runs.jobs import Job, Record
-from rhm_simulations.runs.spec import USABLE, RunResult, RunSpec
+from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, Job, Record
+from rhm_simulations.store.spec import USABLE, RunResult, RunSpec
 from rhm_simulations.tasks import TASKS
 from rhm_theory.support.inputs import InputError, whole_number
 

@@ -10,8 +10,8 @@ import pandas as pd
 from rhm_simulations.files.foreign import ForeignRun
 from rhm_simulations.files.intake import Intake
 from rhm_simulations.files.run_tables import read_run_table
-from rhm_simulations.runs.store import Store
-from rhm_simulations.runs.tables import run_table
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.tables import run_table
 from rhm_theory.exact.predictions import p_star
 from rhm_theory.support.inputs import InputError, real_number
 from rhm_theory.support.kinds import kind_of

@@ -11,9 +11,9 @@ from pathlib import Path
 from rhm_simulations.files.foreign import HISTORY, ForeignRun
 from rhm_simulations.files.run_tables import RunTable
 from rhm_simulations.files.settings import with_nominal_batches
-from rhm_simulations.runs.jobs import Record, StoredRun
-from rhm_simulations.runs.spec import digest
-from rhm_simulations.runs.store import Store
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.jobs import Record, StoredRun
+from rhm_simulations.store.spec import digest
 from rhm_theory.support.outputs import file_digest
 
 

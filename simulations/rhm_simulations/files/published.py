@@ -13,7 +13,7 @@ from rhm_simulations.files import endings
 from rhm_simulations.files.foreign import ForeignRun, zipf_law
 from rhm_simulations.files.settings import published_settings
 from rhm_simulations.files.unpickling import read_objects
-from rhm_simulations.runs.spec import RunSpec
+from rhm_simulations.store.spec import RunSpec
 from rhm_theory.exact.tokens import token_losses
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Grammar

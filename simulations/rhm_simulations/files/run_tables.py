@@ -20,8 +20,8 @@ from rhm_simulations.files.delimited import (
 from rhm_simulations.files.foreign import ForeignRun, zipf_law
 from rhm_simulations.files.settings import is_setting, setting_value
 from rhm_simulations.files.units import PERCENT, shares
-from rhm_simulations.runs.spec import USABLE, RunSpec
-from rhm_simulations.runs.tables import COLUMNS
+from rhm_simulations.store.spec import USABLE, RunSpec
+from rhm_simulations.store.tables import COLUMNS
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, whole_number
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from rhm_simulations.runs.spec import RunSpec
+from rhm_simulations.store.spec import RunSpec
 
 _NO_SETTING = re.compile(
     "|".join(

@@ -1,1 +1,1 @@
-"""Many runs: the result store, workers, threshold searches and sweeps."""
+"""One run: its data, its training, its recording and its job."""

@@ -16,10 +16,10 @@ from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.settings import Learner, method_of, stored_settings
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.runs.datasets import Examples
-from rhm_simulations.runs.jobs import Job, WithFiles
-from rhm_simulations.runs.spec import RunResult, RunSpec, digest
 from rhm_simulations.runs.training import check_run, run_of
 from rhm_simulations.seeds import derive_seed
+from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, NETWORK_FORMAT, Job, WithFiles
+from rhm_simulations.store.spec import RunResult, RunSpec, digest
 from rhm_simulations.tasks import TASKS
 from rhm_theory.exact.predictions import signal
 from rhm_theory.grammars import files as grammar_files
@@ -28,8 +28,6 @@ from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 
 ErrorFunction = Callable[..., float | None]
-
-HISTORY_FORMAT, NETWORK_FORMAT, FILE_VERSION = "rhm-history", "rhm-network", 1
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from rhm_simulations.data.encoding import one_hot
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Method, Observed, Observer
-from rhm_simulations.learners.courses import cross_entropies
+from rhm_simulations.learners.training.courses import cross_entropies
 from rhm_simulations.measure.means import mean_of
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.tasks import TASKS, Scorer
@@ -100,7 +100,7 @@ class _Moment:
             case _:
                 import torch
 
-                from rhm_simulations.learners.autograd import own_random_state
+                from rhm_simulations.learners.training.autograd import own_random_state
 
                 place = torch.device(run.method.device)
                 with own_random_state(place):

@@ -10,14 +10,14 @@ import pandas as pd
 
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.settings import from_stored, method_of
-from rhm_simulations.runs import jobs
 from rhm_simulations.runs.datasets import Examples, shape_of
-from rhm_simulations.runs.experiments import FILE_VERSION
 from rhm_simulations.runs.recording import history_table
-from rhm_simulations.runs.spec import RunSpec
-from rhm_simulations.runs.store import Store, stored_run
-from rhm_simulations.runs.tables import load_runs
 from rhm_simulations.runs.training import Run, run_of
+from rhm_simulations.store import jobs
+from rhm_simulations.store.folder import Store, stored_run
+from rhm_simulations.store.jobs import FILE_VERSION
+from rhm_simulations.store.spec import RunSpec
+from rhm_simulations.store.tables import load_runs
 from rhm_simulations.tasks import TASKS
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.support.inputs import InputError, one_of

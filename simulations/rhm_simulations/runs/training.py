@@ -10,8 +10,8 @@ from rhm_simulations.learners.base import Method, Problem, Trained
 from rhm_simulations.learners.settings import Learner, as_learner, method_of
 from rhm_simulations.runs.datasets import Examples, held_out_size, shape_of
 from rhm_simulations.runs.recording import Recorder, Row, history_table
-from rhm_simulations.runs.spec import Scores
 from rhm_simulations.seeds import derive_seed
+from rhm_simulations.store.spec import Scores
 from rhm_simulations.tasks import TASKS
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.model import Model

@@ -9,8 +9,9 @@ import pandas as pd
 
 import rhm_theory as rhm
 from rhm_simulations import Learner
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Search
+from rhm_simulations.search.thresholds import Search
+from rhm_simulations.workers.runner import Runner
+from rhm_validation.calibration.series import SERIES
 from rhm_validation.experiments import thresholds
 
 _TOLERANCE = 1.2
@@ -58,8 +59,6 @@ def known_models() -> list[rhm.Model]:
 
 
 def _gallery_models() -> list[rhm.Model]:
-    from rhm_validation.claims.sample_complexity import SERIES  # the claims import this module
-
     return [model for series in SERIES.values() for model in series]
 
 

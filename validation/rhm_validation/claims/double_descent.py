@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.means import Measured
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.sweep_file import Grid
-from rhm_simulations.runs.sweeps import grid_runs
+from rhm_simulations.sweeps.grid import grid_runs
+from rhm_simulations.sweeps.sweep_file import Grid
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing

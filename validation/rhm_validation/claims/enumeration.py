@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Source
 from rhm_theory.support.inputs import Array

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.calibration.draw import Draw, drawn, known_models, measured
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import Drawing

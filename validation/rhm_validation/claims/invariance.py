@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing

@@ -10,13 +10,13 @@ from scipy.stats import t as student
 
 import rhm_theory as rhm
 from rhm_simulations import Learner
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Search
+from rhm_simulations.search.thresholds import Search
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.experiments import model_columns, thresholds
 from rhm_validation.fits import line
 
 PUBLISHED_FACTOR, POOLED_FACTOR = 2.3, 9.3
-"""The geometric means of threshold / law over the 201 calibration and forecast models with L ≥ 3."""
+"""Geometric means of threshold / law over the 201 calibration and forecast models with L ≥ 3."""
 
 MARGIN = 0.3
 """A series follows a law if the 95% interval of θ lies within this distance of that law's θ."""

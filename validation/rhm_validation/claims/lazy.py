@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.lazy import Kernel, has_lazy_theory
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Source, model_of, seeded_grammars

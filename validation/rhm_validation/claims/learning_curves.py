@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Reason, Search
+from rhm_simulations.search.thresholds import Reason, Search
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import has_forecast
 from rhm_theory.grammars.grammar import Source
 from rhm_validation.claim import Claim

@@ -11,9 +11,9 @@ import scipy
 from matplotlib.axes import Axes
 
 from rhm_simulations.measure.locality import local_kernel, local_regression
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
 from rhm_simulations.seeds import generator
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.memory import require_memory
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import measured

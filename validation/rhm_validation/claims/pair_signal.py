@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.pairs import mean_pair_p_star, nearest_pairs, step_size_law
 from rhm_theory.feasibility import require_steps
 from rhm_theory.units import Unit

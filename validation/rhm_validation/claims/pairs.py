@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 import rhm_theory as rhm
 from rhm_simulations.measure.correlations import sample_covariance
 from rhm_simulations.measure.means import mean_of
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
 from rhm_simulations.seeds import derive_seed
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.pairs import nearest_pairs
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.claims import crossing
 from rhm_validation.experiments import label

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rhm_simulations.measure.means import Measured, mean_of, ratio_of_means
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import InputError, whole_number
 from rhm_theory.support.storage import PathLike
 from rhm_validation.claim import Claim, MissingData

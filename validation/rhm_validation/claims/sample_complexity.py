@@ -15,8 +15,9 @@ from matplotlib.axes import Axes
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.means import mean_of
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Search
+from rhm_simulations.search.thresholds import Search
+from rhm_simulations.workers.runner import Runner
+from rhm_validation.calibration.series import SERIES
 from rhm_validation.claim import Claim
 from rhm_validation.claims.learning_curves import judge_law
 from rhm_validation.experiments import label, thresholds
@@ -32,20 +33,6 @@ from rhm_validation.plots.style import (
 )
 from rhm_validation.prose import markdown_table, span
 from rhm_validation.verdicts import Verdict, between
-
-_BASE: dict[str, Any] = {"v": 8, "m": 4, "s": 2, "L": 3, "n_classes": 8}
-_VALUES = {
-    "v": (6, 8, 12, 16, 24),
-    "m": (2, 3, 4, 5, 6, 8),
-    "n_classes": (2, 4, 8, 12, 16),
-    "s": (2, 3, 4),
-}
-_FULL = {2: (3, 4, 6, 8, 12, 16), 3: (4, 6, 10, 12, 16), 4: (4, 5, 6)}
-SERIES = {
-    **{size: [rhm.Model(**{**_BASE, size: x}) for x in values] for size, values in _VALUES.items()},
-    "L": [rhm.Model(v=8, m=3, L=L) for L in (2, 3, 4, 5)],
-    "m = v": [rhm.Model(v=v, m=v, L=L) for L, sizes in _FULL.items() for v in sizes],
-}
 
 
 @dataclass(frozen=True)

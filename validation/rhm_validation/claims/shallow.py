@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Search
+from rhm_simulations.search.thresholds import Search
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.lazy import has_lazy_theory
 from rhm_theory.grammars.grammar import seeded_grammars
 from rhm_validation.claim import Claim

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.grammar import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.thresholds import Search
+from rhm_simulations.search.thresholds import Search
 from rhm_simulations.tasks import TASKS, Target
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.pairs import step_size_law
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import thresholds

@@ -14,8 +14,8 @@ from matplotlib.axes import Axes
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.measure.means import ratio_of_means
-from rhm_simulations.runs.jobs import Measurement
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.store.jobs import Measurement
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import Array
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import measured, sizes_around

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, learning_curves
 from rhm_validation.plots import panels

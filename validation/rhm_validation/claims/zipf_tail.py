@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.runs.runner import Runner
+from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import learning_curves
 from rhm_validation.fits import Line, power_law

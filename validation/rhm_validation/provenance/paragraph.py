@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from rhm_simulations.runs.crossings import ENOUGH_GRAMMARS, RESAMPLES, TOO_NARROW
-from rhm_simulations.runs.thresholds import Threshold
+from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, RESAMPLES, TOO_NARROW
+from rhm_simulations.search.thresholds import Threshold
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_validation.curves import Runs, table_of_runs, threshold_table

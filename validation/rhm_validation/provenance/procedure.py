@@ -8,12 +8,12 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from rhm_simulations.learners import courses, schedule
-from rhm_simulations.learners.architecture import MOMENTUM
 from rhm_simulations.learners.base import Method
-from rhm_simulations.learners.feedforward import LAZY_FROM
-from rhm_simulations.learners.modules import HEADS
-from rhm_simulations.runs.jobs import REVISION
+from rhm_simulations.learners.methods.feedforward import LAZY_FROM
+from rhm_simulations.learners.methods.modules import HEADS
+from rhm_simulations.learners.networks.architecture import MOMENTUM
+from rhm_simulations.learners.training import courses, schedule
+from rhm_simulations.store.jobs import REVISION
 from rhm_validation.provenance.series import Series
 
 SYMBOLS = {

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rhm_simulations.learners.settings import OPTIONS
-from rhm_simulations.runs.tables import setting_columns
+from rhm_simulations.store.tables import setting_columns
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, scalar
 

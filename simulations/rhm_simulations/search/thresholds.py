@@ -10,14 +10,14 @@ import pandas as pd
 
 from rhm_simulations.learners.settings import Learner, as_learner
 from rhm_simulations.own_code import OwnCode
-from rhm_simulations.runs.bracket import Crossing, crossing, next_size
-from rhm_simulations.runs.crossings import combined
 from rhm_simulations.runs.experiments import ErrorFunction, Experiment, OwnFunction, experiment
-from rhm_simulations.runs.jobs import Record, StoredRun, failed
-from rhm_simulations.runs.runner import Plan, Runner
-from rhm_simulations.runs.spec import USABLE
-from rhm_simulations.runs.tables import run_table
+from rhm_simulations.search.bracket import Crossing, crossing, next_size
+from rhm_simulations.search.crossings import combined
+from rhm_simulations.store.jobs import Record, StoredRun, failed
+from rhm_simulations.store.spec import USABLE
+from rhm_simulations.store.tables import run_table
 from rhm_simulations.tasks import Target
+from rhm_simulations.workers.runner import Plan, Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star_asymptotic
 from rhm_theory.feasibility import p_max_capped

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from rhm_simulations.runs.jobs import Record, StoredRun
-from rhm_simulations.runs.spec import RunSpec, digest
-from rhm_simulations.runs.store import Store
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.jobs import Record, StoredRun
+from rhm_simulations.store.spec import RunSpec, digest
 from rhm_simulations.tasks import TASKS
 from rhm_theory.exact import formulas
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic

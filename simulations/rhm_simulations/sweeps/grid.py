@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 
 from rhm_simulations.learners.settings import Learner, as_learner, options_of
-from rhm_simulations.runs.costs import elapsed_seconds, run_seconds
 from rhm_simulations.runs.experiments import Cell, OwnFunction, experiment
-from rhm_simulations.runs.pools import worker_count
-from rhm_simulations.runs.runner import Runner
-from rhm_simulations.runs.store import Store
-from rhm_simulations.runs.sweep_file import Grid, read_sweep
-from rhm_simulations.runs.tables import run_table
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.tables import run_table
+from rhm_simulations.sweeps.costs import elapsed_seconds, run_seconds
+from rhm_simulations.sweeps.sweep_file import Grid, read_sweep
+from rhm_simulations.workers.pools import worker_count
+from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.grammars.grammar import Grammar, model_of, seeded_grammars

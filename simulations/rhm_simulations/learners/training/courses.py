@@ -9,7 +9,7 @@ import numpy as np
 
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Observed, Problem, Shape, Status
-from rhm_simulations.learners.schedule import EXPLODED_LOSS, Schedule
+from rhm_simulations.learners.training.schedule import EXPLODED_LOSS, Schedule
 from rhm_simulations.seeds import generator
 from rhm_theory.support.inputs import Array
 

@@ -1,4 +1,4 @@
-"""The one training loop, and the settings of every learner that uses it."""
+"""The settings of every learner that is trained by gradient descent."""
 
 import math
 from abc import abstractmethod
@@ -6,16 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rhm_simulations.learners.base import Fit, Method, Problem, Shape
-from rhm_simulations.learners.courses import (
+from rhm_simulations.learners.base import Method, Problem, Shape
+from rhm_simulations.learners.training.courses import (
     BLOCK_STEPS,
     Course,
     EarlyStopping,
     Epochs,
     Online,
-    Trainer,
 )
-from rhm_simulations.learners.schedule import Schedule
+from rhm_simulations.learners.training.schedule import Schedule
 from rhm_simulations.own_code import OwnCode
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
@@ -65,7 +64,7 @@ class Descent(Method):
 
     def check_machine(self) -> None:
         if self.device != "cpu":
-            from rhm_simulations.learners.autograd import torch_device
+            from rhm_simulations.learners.training.autograd import torch_device
 
             torch_device(self.device)
 
@@ -103,29 +102,3 @@ class Descent(Method):
         batches = math.ceil(problem.P / self.batch_size)
         schedule = Schedule(rate, protocol, problem.shape.n_outputs, batches, self.weight_decay > 0)
         return Epochs(problem, self.batch_size, self.max_steps, schedule, self.stop_loss)
-
-
-def descend(trainer: Trainer, course: Course, problem: Problem) -> Fit:
-    """Follow the course to its end, pausing wherever the observer wants to look."""
-    try:
-        return _followed(trainer, course, problem)
-    finally:
-        trainer.finish()
-
-
-def _followed(trainer: Trainer, course: Course, problem: Problem) -> Fit:
-    observer, step, inputs = problem.observer, 0, 0
-    for order, edges, rate in course.stretches(trainer):
-        total = 0.0
-        while len(edges) > 1:
-            if observer.next_step(step) == step:
-                observer.look(trainer, step, inputs)
-            count = int(min(len(edges) - 1, observer.next_step(step + 1) - step))
-            total += trainer.steps(order, edges[: count + 1], rate)
-            step, inputs = step + count, inputs + int(edges[count] - edges[0])
-            edges = edges[count:]
-        course.summed_loss = total
-    course.finish(trainer)
-    observer.look(trainer, step, inputs)
-    loss = float(course.loss) if math.isfinite(course.loss) else None
-    return Fit(trainer.logits, course.status, step, loss, trainer.snapshot())

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rhm_simulations.compiled import inner, kernel
-from rhm_simulations.learners.blas import A_B, A_BT, AT_B, gemm
+from rhm_simulations.learners.compiled.blas import A_B, A_BT, AT_B, gemm
 from rhm_simulations.pointers import Pointer, at
 from rhm_theory.support.inputs import Array
 

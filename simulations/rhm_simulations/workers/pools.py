@@ -10,7 +10,7 @@ from typing import Any
 
 import loky
 
-from rhm_simulations.runs.jobs import Job, Record
+from rhm_simulations.store.jobs import Job, Record
 from rhm_theory.support.inputs import whole_number
 
 _WORKER_ENVIRONMENT = {
@@ -44,13 +44,8 @@ def worker_count(workers: int | None) -> int:
     return int(loky.cpu_count()) if workers is None else whole_number("workers", workers, 0, 1024)
 
 
-def open_pool(workers: int | None, scheduler: str | None) -> Pool:
-    if scheduler is not None:
-        from rhm_simulations.runs.cluster import Cluster
-
-        return Cluster(scheduler)
-    count = worker_count(workers)
-    return _Workers(count) if count else _ThisProcess()
+def local_pool(workers: int) -> Pool:
+    return _Workers(workers) if workers else _ThisProcess()
 
 
 class _ThisProcess(Pool):

@@ -4,12 +4,13 @@ import inspect
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from rhm_simulations.learners.architecture import MOMENTUM
 from rhm_simulations.learners.base import Fit, Problem, Shape
-from rhm_simulations.learners.descent import Descent, descend
+from rhm_simulations.learners.methods.descent import Descent
+from rhm_simulations.learners.networks.architecture import MOMENTUM
+from rhm_simulations.learners.training.loop import descend
 from rhm_simulations.own_code import OwnCode
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, one_of
@@ -57,8 +58,8 @@ class ModuleLearner(Descent):
         return (batch + 32) * shape.d
 
     def fit(self, problem: Problem) -> Fit:
-        from rhm_simulations.learners import autograd
-        from rhm_simulations.learners.captured import CapturedTrainer
+        from rhm_simulations.learners.training import autograd
+        from rhm_simulations.learners.training.captured import CapturedTrainer
 
         device = autograd.torch_device(self.device)
         if self.captured:
@@ -77,7 +78,7 @@ class ModuleLearner(Descent):
     def load(self, shape: Shape, seed: int, arrays: Mapping[str, Array]) -> "torch.nn.Module":
         import torch
 
-        from rhm_simulations.learners.autograd import taking_arrays
+        from rhm_simulations.learners.training.autograd import taking_arrays
 
         module = self._seeded(shape, seed)
         module.load_state_dict({name: torch.from_numpy(x) for name, x in arrays.items()})
@@ -86,7 +87,7 @@ class ModuleLearner(Descent):
     def _seeded(self, shape: Shape, seed: int) -> "torch.nn.Module":
         import torch
 
-        from rhm_simulations.learners.autograd import own_random_state
+        from rhm_simulations.learners.training.autograd import own_random_state
 
         with _SEEDING, own_random_state(torch.device("cpu"), seed):
             return self._checked(shape)
@@ -154,7 +155,7 @@ class OwnNetwork(ModuleLearner):
 
     def build(self, shape: Shape) -> "torch.nn.Module":
         """Weights that the function did not make are copied, so that no run trains another's."""
-        from rhm_simulations.learners.autograd import copied
+        from rhm_simulations.learners.training.autograd import copied
 
         module: torch.nn.Module = self.network(shape, **self._keywords())
         return copied(module) if self.network.holds_weights else module
@@ -188,7 +189,7 @@ class Transformer(ModuleLearner):
         return self.device.startswith("cuda") and isinstance(self.optimiser, str)
 
     def build(self, shape: Shape) -> "torch.nn.Module":
-        from rhm_simulations.learners.transformer import PreNormTransformer
+        from rhm_simulations.learners.networks.transformer import PreNormTransformer
 
         return PreNormTransformer(shape, self.width, self.depth, HEADS)
 
@@ -210,11 +211,10 @@ def _check_arguments(function: Callable[..., Any], name: str, keywords: Mapping[
     try:
         signature.bind(None, **keywords)
     except TypeError as error:
-        from rhm_simulations.learners.settings import OPTIONS
-
-        for unknown in keywords.keys() - signature.parameters.keys() - OPTIONS.keys():
+        options = [x.name for x in fields(OwnNetwork)]
+        for unknown in keywords.keys() - signature.parameters.keys() - set(options):
             one_of(
-                f"option, or argument of {name},", unknown, [*signature.parameters, *OPTIONS][1:]
+                f"option, or argument of {name},", unknown, [*signature.parameters, *options][1:]
             )
         call = ", ".join(["shape", *(f"{key}=..." for key in keywords)])
         raise InputError(

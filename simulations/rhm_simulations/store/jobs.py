@@ -11,7 +11,7 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 from rhm_simulations.own_code import running_own_code
-from rhm_simulations.runs.spec import RunResult, RunSpec, digest
+from rhm_simulations.store.spec import RunResult, RunSpec, digest
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.model import Model
 
@@ -23,6 +23,7 @@ VERSION = 1
 REVISION = 1
 """Part of every key. Raise it when a change to the code changes what a job would measure."""
 
+HISTORY_FORMAT, NETWORK_FORMAT, FILE_VERSION = "rhm-history", "rhm-network", 1
 RUN_KINDS = ("train", "imported")
 
 

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners import blas
-from rhm_simulations.learners.architecture import MOMENTUM, Architecture, Weights
-from rhm_simulations.learners.step import LAYER, Buffers, Inputs, run_batches
+from rhm_simulations.learners.compiled import blas
+from rhm_simulations.learners.compiled.step import LAYER, Buffers, Inputs, run_batches
+from rhm_simulations.learners.networks.architecture import MOMENTUM, Architecture
+from rhm_simulations.learners.networks.weights import Weights
 from rhm_theory.support.inputs import Array
 from rhm_theory.tuples import tuple_keys
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhm_simulations.runs.bracket import Crossing
+from rhm_simulations.search.bracket import Crossing
 from rhm_theory.support.inputs import Array
 
 RESAMPLES, _BATCH = 9999, 500

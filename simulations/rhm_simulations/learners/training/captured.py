@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners.autograd import AutogradTrainer
+from rhm_simulations.learners.training.autograd import AutogradTrainer
 from rhm_theory.support.inputs import Array
 
 # torch lists its graphs in one unguarded table. Other threads may replay while one is made or

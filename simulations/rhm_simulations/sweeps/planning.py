@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rhm_simulations.runs.costs import elapsed_seconds, run_seconds
 from rhm_simulations.runs.experiments import Experiment, LearnerExperiment, experiment
-from rhm_simulations.runs.pools import worker_count
-from rhm_simulations.runs.sweep_file import read_sweep
-from rhm_simulations.runs.sweeps import grid_sizes
 from rhm_simulations.runs.training import run_memory
+from rhm_simulations.sweeps.costs import elapsed_seconds, run_seconds
+from rhm_simulations.sweeps.grid import grid_sizes
+from rhm_simulations.sweeps.sweep_file import read_sweep
+from rhm_simulations.workers.pools import worker_count
 from rhm_theory.calibrated.forecast import forecast, has_forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.feasibility import require_uncorrelated

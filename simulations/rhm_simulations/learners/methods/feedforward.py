@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rhm_simulations.learners.architecture import MOMENTUM, Architecture, Weights
 from rhm_simulations.learners.base import Fit, Problem, Shape
-from rhm_simulations.learners.descent import Descent, descend
+from rhm_simulations.learners.methods.descent import Descent
+from rhm_simulations.learners.networks.architecture import MOMENTUM, Architecture
+from rhm_simulations.learners.networks.weights import Weights
+from rhm_simulations.learners.training.loop import descend
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError
 
 if TYPE_CHECKING:
     import torch
 
-    from rhm_simulations.learners.autograd import AutogradTrainer
+    from rhm_simulations.learners.training.autograd import AutogradTrainer
 
 LAZY_FROM = 10
 
@@ -80,11 +82,11 @@ class CNN(Descent):
         rate = self.learning_rate * self.width / _slowing(self.output_scale or 1, len(net.shapes))
         course, decay = self.course(problem, rate, self.protocol), self.weight_decay / rate
         if self.engine == "compiled":
-            from rhm_simulations.learners.tuned import TunedTrainer
+            from rhm_simulations.learners.compiled.tuned import TunedTrainer
 
             trainer = TunedTrainer(net, problem.seed, course.largest_batch, decay)
             return descend(trainer, course, problem)
-        from rhm_simulations.learners.autograd import one_thread
+        from rhm_simulations.learners.training.autograd import one_thread
 
         with one_thread(problem.one_thread and not self.captured):
             by_torch = torch_trainer(net, problem.shape, problem.seed, self.device, decay)
@@ -135,9 +137,9 @@ def torch_trainer(
     """The trainer that takes the compiled one's steps by autograd."""
     import torch
 
-    from rhm_simulations.learners.autograd import AutogradTrainer, torch_device
-    from rhm_simulations.learners.captured import CapturedTrainer
-    from rhm_simulations.learners.networks import network_of
+    from rhm_simulations.learners.networks.patches import network_of
+    from rhm_simulations.learners.training.autograd import AutogradTrainer, torch_device
+    from rhm_simulations.learners.training.captured import CapturedTrainer
 
     place = torch_device(device)
     module, cuda = network_of(net, seed, net.initial_weights(seed)).to(place), place.type == "cuda"

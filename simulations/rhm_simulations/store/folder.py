@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from rhm_simulations.runs.jobs import FORMAT, RUN_KINDS, VERSION, Job, Record, StoredRun, failed
-from rhm_simulations.runs.spec import has_scores
+from rhm_simulations.store.jobs import FORMAT, RUN_KINDS, VERSION, Job, Record, StoredRun, failed
+from rhm_simulations.store.spec import has_scores
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.storage import PathLike, atomic_write, writable_folder
 

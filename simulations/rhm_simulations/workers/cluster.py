@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
-from rhm_simulations.runs.jobs import Job, Record
-from rhm_simulations.runs.pools import ATTEMPTS, Pool
+from rhm_simulations.store.jobs import Job, Record
+from rhm_simulations.workers.pools import ATTEMPTS, Pool
 from rhm_theory.support.inputs import InputError
 
 _PATIENCE_SECONDS = 30

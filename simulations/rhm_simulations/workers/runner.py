@@ -6,10 +6,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Self, TypeVar
 
 from rhm_simulations.own_code import raised_in_own_code
-from rhm_simulations.runs.jobs import Job, Record, failed
-from rhm_simulations.runs.pools import ATTEMPTS, Pool, open_pool, worker_count
-from rhm_simulations.runs.progress import progress_bar
-from rhm_simulations.runs.store import Store
+from rhm_simulations.store.folder import Store
+from rhm_simulations.store.jobs import Job, Record, failed
+from rhm_simulations.workers.cluster import Cluster
+from rhm_simulations.workers.pools import ATTEMPTS, Pool, local_pool, worker_count
+from rhm_simulations.workers.progress import progress_bar
 from rhm_theory.support.storage import PathLike
 
 T = TypeVar("T")
@@ -115,7 +116,9 @@ class Runner:
         return (failed(record) and self._store and self._store.finished(job)) or record
 
     def _opened(self) -> Pool:
-        self._pool = self._pool or open_pool(self._workers, self._scheduler)
+        if self._pool is None:
+            local = self._scheduler is None
+            self._pool = local_pool(self._workers) if local else Cluster(str(self._scheduler))
         return self._pool
 
 

@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rhm_simulations.learners.base import Shape
 from rhm_simulations.seeds import generator
 from rhm_theory.support.inputs import Array
-
-if TYPE_CHECKING:
-    import torch
 
 MOMENTUM = 0.9
 
@@ -70,21 +66,3 @@ class Architecture:
     def initial_weights(self, seed: int) -> list[Array]:
         rng = generator(seed, "weights")
         return [rng.standard_normal(shape, np.float32) for shape in self.weight_shapes]
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """A trained network that needs torch only when it is asked for as a module."""
-
-    net: Architecture
-    seed: int
-    values: list[Array]
-
-    def module(self) -> "torch.nn.Module":
-        from rhm_simulations.learners.networks import network_of
-
-        return network_of(self.net, self.seed, self.values).eval()
-
-    def arrays(self) -> dict[str, Array]:
-        hidden = {f"layers.{k}.weight": x for k, x in enumerate(self.values[:-1])}
-        return {**hidden, "readout": self.values[-1]}

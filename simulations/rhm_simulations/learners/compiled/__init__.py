@@ -1,0 +1,1 @@
+"""The compiled trainer of the feed-forward networks."""

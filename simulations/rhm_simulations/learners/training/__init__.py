@@ -1,0 +1,1 @@
+"""The training loop, its courses, and the trainers that use torch."""

@@ -1,0 +1,1 @@
+"""The result folder: jobs, their records, and the table of runs."""
