@@ -29,6 +29,10 @@ def require_synonyms(model: Model, level: int) -> None:
     """Refuse to swap synonyms at a level that has none."""
     if model.levels[-level].m == 1:
         raise InputError(f"With m = 1, level {level} has no synonyms. Give m of at least 2.")
+    if not model.levels[-level].has_synonyms:
+        raise InputError(
+            f"Level {level} uses only its first rule, so it has no synonyms. Give a finite zipf."
+        )
 
 
 def require_uncorrelated(model: Model) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rhm_theory.probabilities import checked_probabilities, zipf_probabilities
-from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
+from rhm_theory.probabilities import checked_exponent, checked_probabilities, zipf_probabilities
+from rhm_theory.support.inputs import Array, InputError, whole_number
 
 ByLevel = int | Sequence[int]
 
@@ -44,6 +44,11 @@ class Level:
             return Fraction(1, self.m)
         return sum((f * f for f in self.probabilities), Fraction(0))
 
+    @property
+    def has_synonyms(self) -> bool:
+        """Whether a symbol can be written in more than one way."""
+        return self.collision < 1
+
     def weights(self, *, exact: bool = False) -> Array:
         """The m rule probabilities, as floats or as fractions."""
         if self.probabilities is None:
@@ -69,7 +74,7 @@ class Model:
         The number of classes; by default the root level's v.
     zipf
         The exponent a of rule probabilities f_k ∝ k^-(1+a). One number applies to the bottom
-        level; ``{level: a}`` chooses the levels.
+        level; ``{level: a}`` chooses the levels. An infinite exponent uses only the first rule.
     probabilities
         ``{level: [f_1, ..., f_m]}`` for any other unequal rule probabilities.
     """
@@ -107,9 +112,7 @@ class Model:
             "n_classes": whole_number(
                 "n_classes", vs[0] if n_classes is None else n_classes, 2, MAX_SYMBOLS
             ),
-            "zipf": tuple(
-                (level, real_number("zipf", a, -1, 20)) for level, a in _keyed("zipf", zipf, L)
-            ),
+            "zipf": tuple((level, checked_exponent(a)) for level, a in _keyed("zipf", zipf, L)),
             "probabilities": tuple(
                 (level, checked_probabilities(f, ms[L - level], level))
                 for level, f in _keyed("probabilities", probabilities, L)
@@ -172,7 +175,7 @@ class Model:
         sizes = {"v": self.v, "m": self.m, "s": self.s, "L": self.L, "n_classes": self.n_classes}
         plain: dict[str, Any] = {k: x if isinstance(x, int) else list(x) for k, x in sizes.items()}
         if self.zipf:
-            plain["zipf"] = {str(level): a for level, a in self.zipf}
+            plain["zipf"] = {str(k): a if a < math.inf else "inf" for k, a in self.zipf}
         if self.probabilities:
             plain["probabilities"] = {str(k): list(map(str, f)) for k, f in self.probabilities}
         return plain

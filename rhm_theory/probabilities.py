@@ -1,11 +1,22 @@
 """Unequal rule probabilities, kept as exact fractions."""
 
+import math
 from collections.abc import Iterable
 from fractions import Fraction
 
-from rhm_theory.support.inputs import InputError, scalar
+from rhm_theory.support.inputs import InputError, real_number, scalar
 
 MAX_RULES = 10_000
+
+
+def checked_exponent(a: object) -> float:
+    """Zipf's exponent, from a number or from text. Infinity leaves only the first rule."""
+    if str(scalar(a)).strip().casefold() in ("inf", "infinity"):
+        return math.inf
+    try:
+        return real_number("zipf", a, -1, 20)
+    except InputError as error:
+        raise InputError(f"{error} To use only the first rule, give inf.") from None
 
 
 def zipf_probabilities(m: int, a: float) -> tuple[Fraction, ...]:

@@ -24,4 +24,6 @@ def level_thresholds(source: Source, unit: Unit, grammars: int | None, seed: int
         f"\nWithout labels, a {unit}'s correlation with a token shows at:",
         table(rows, {**headings, "p_star_asymptotic": "leading order"}),
     ]
+    if isinstance(source, rhm.Model) and found and found[-1].p_star_mean_signal is None:
+        text.append("The mean signal is left out where it would be slow.")
     return Part({"levels": rows}, text)

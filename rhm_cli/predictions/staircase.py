@@ -9,7 +9,7 @@ from rhm_cli.output import table
 from rhm_cli.predictions import Part
 from rhm_cli.predictions.classes import drawing_seconds
 from rhm_theory.exact import tokens
-from rhm_theory.exact.pairs import mean_pair_p_star, nearest_pairs, step_size_law
+from rhm_theory.exact.pairs import mean_level_p_stars, nearest_pairs, step_size_law
 from rhm_theory.feasibility import require_steps
 from rhm_theory.grammars.grammar import Source, model_of
 
@@ -37,9 +37,11 @@ def staircase(source: Source, position: int | None, grammars: int | None, seed: 
     tokens.slots_of(model, at)
     at %= model.d
     losses = [_loss(source, level, at, grammars, seed) for level in range(model.L + 1)]
+    p_stars = _pair_p_stars(source) if at == model.d - 1 else {}
     rows = [
         {"level": level, "context": at % _span(model, level), **loss._asdict()}
-        | _sizes(source, level if at == model.d - 1 else 0)
+        | {"p_star": p_stars.get(level)}
+        | _laws(model, level if at == model.d - 1 else 0)
         for level, loss in enumerate(losses)
     ]
     whose = "this grammar" if source is not model else "the mean over grammars"
@@ -62,6 +64,10 @@ def staircase(source: Source, position: int | None, grammars: int | None, seed: 
     ]
     if "p_star" in filled:
         text.append("Pair P* is the exact size at which the level's token correlation shows.")
+    if at == model.d - 1 and len(p_stars) < model.L:
+        text.append(
+            f"The mean pair P* is too slow from level {len(p_stars) + 1} on. Give one --grammar."
+        )
     text.append(
         "The last two columns are the published scaling laws, without and with weight sharing:\n"
         "v m^(2l-1) / (1 - f), and v m^(l+1) / (1 - f) from level 2. They leave a factor open."
@@ -107,16 +113,18 @@ def _affordable(model: rhm.Model, paths: int) -> int:
     return count if count >= _FEWEST else 0
 
 
-def _sizes(source: Source, level: int) -> dict[str, Any]:
+def _pair_p_stars(source: Source) -> dict[int, float]:
+    if isinstance(source, rhm.Model):
+        return mean_level_p_stars(source)
+    pairs = nearest_pairs(source.model)
+    return {level: rhm.pair_correlation(source, *pair).p_star for level, pair in pairs.items()}
+
+
+def _laws(model: rhm.Model, level: int) -> dict[str, Any]:
     """When the last token's step at `level` is taken. Level 0 has no step."""
     if level == 0:
-        return dict.fromkeys(("p_star", "p_unshared", "p_shared"))
-    model = model_of(source)
-    pair = nearest_pairs(model)[level]
+        return dict.fromkeys(("p_unshared", "p_shared"))
     return {
-        "p_star": rhm.pair_correlation(source, *pair).p_star
-        if isinstance(source, rhm.Grammar)
-        else mean_pair_p_star(source, *pair),
         "p_unshared": step_size_law(model, level, weight_sharing=False),
         "p_shared": step_size_law(model, level, weight_sharing=True),
     }

@@ -33,7 +33,8 @@ def lazy_error(source: Model | Grammar, P: ArrayLike, kernel: Kernel = "cnn") ->
     The P training inputs are distinct, the test inputs are the others, and 1 is chance. Nothing
     is fitted, but the curve is **approximate**: it assumes that the error does not depend on
     which inputs were drawn, and that the scores are Gaussian. It uses a Grammar's exact
-    `label_spectrum`, or a Model's approximate mean. The model must be full.
+    `label_spectrum`, or a Model's approximate mean. The model must be full, with no more classes
+    than the root level's v.
 
     Parameters
     ----------
@@ -55,11 +56,23 @@ def lazy_threshold(source: Model | Grammar, level: float = 0.1, kernel: Kernel =
 
 def has_lazy_theory(model: Model, kernel: str) -> bool:
     in_reach = model.d <= MAX_D[kernel] and model.log10_p_max <= _MAX_LOG10_P_MAX
-    return is_full(model) and in_reach and not _is_degenerate(model, kernel)
+    return is_full(model) and in_reach and not _why_it_fails(model, kernel)
 
 
-def _is_degenerate(model: Model, kernel: str) -> bool:
-    return kernel == "shallow" and model.levels[-1].v == 2
+def _why_it_fails(model: Model, kernel: str) -> str | None:
+    """Where kernel regression was measured to be far from the approximate curve."""
+    if kernel == "shallow" and model.levels[-1].v == 2:
+        return (
+            "At v = 2 the shallow kernel has no odd modes beyond the first order, and its "
+            "theory can be wrong by half of chance. Give a v of at least 3"
+        )
+    if model.n_classes > (v := model.levels[0].v):
+        return (
+            f"With n_classes = {model.n_classes:,} above v = {v:,}, classes that share symbols "
+            "are confused with each other, and the lazy theory can be too low by a third of "
+            f"chance. Give at most {v:,} classes"
+        )
+    return None
 
 
 class LazyCurve:
@@ -68,12 +81,8 @@ class LazyCurve:
     def __init__(self, source: Model | Grammar, kernel: str) -> None:
         model, kernel = model_of(source), one_of("kernel", kernel, MAX_D)
         require_full(model, "The theory of lazy networks")
-        if _is_degenerate(model, kernel):
-            raise InputError(
-                "At v = 2 the shallow kernel has no odd modes beyond the first order, and its "
-                "theory can be wrong by half of chance. Give a v of at least 3, or measure the "
-                "error with the learner ntk."
-            )
+        if reason := _why_it_fails(model, kernel):
+            raise InputError(f"{reason}, or measure the error with the learner ntk.")
         if not has_lazy_theory(model, kernel):
             raise InputError(
                 f"The {kernel} kernel's theory is limited to d ≤ {MAX_D[kernel]} and P_max ≤ "

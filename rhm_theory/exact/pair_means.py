@@ -51,6 +51,14 @@ def mean_pair_moments(model: Model, first: int, second: int, unit: Unit) -> Pair
     )
 
 
+def pair_seconds(model: Model) -> float:
+    """Roughly the time of `mean_pair_moments`, whose fractions grow longer at every level."""
+    bits = sum(
+        x.s * math.log2(x.v) + x.collision.denominator.bit_length() / 2 for x in model.levels
+    )
+    return 0.004 * model.L * (1 + bits / 600) ** 2
+
+
 def _agreements(model: Model, inputs: Partition, left: list[int], right: list[int]) -> Law:
     """The probabilities that x = x', that y = y' and that both hold, at the two places.
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhm_theory.exact.correlations import rows_by_unit
-from rhm_theory.exact.pair_means import PairMoments, mean_pair_moments
+from rhm_theory.exact.pair_means import PairMoments, mean_pair_moments, pair_seconds
 from rhm_theory.exact.predictions import over_sizes, rounded
 from rhm_theory.exact.transitions import centred, drop_rounding, one, slot_matrices, squared_norm
 from rhm_theory.grammars.grammar import Grammar, model_of, require_grammar, seeded_grammars
@@ -19,6 +19,9 @@ from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 from rhm_theory.support.reprs import short_repr
 from rhm_theory.units import Site, Unit
+
+_MEAN_SECONDS = 1.5
+_DEFAULT_GRAMMARS, _MAX_STEPS = 20, 128**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +146,15 @@ def mean_pair_p_star(model: Model, first: int, second: int, unit: Unit = "token"
     return _crossing(mean_pair_moments(model, first, second, unit))
 
 
+def mean_level_p_stars(model: Model, unit: Unit = "token") -> dict[int, float]:
+    """`mean_pair_p_star` of the `nearest_pairs`, for as many of the lowest levels as are prompt.
+
+    The model alone decides how many, so that the answer repeats.
+    """
+    pairs = list(nearest_pairs(model, unit).items())[: int(_MEAN_SECONDS / pair_seconds(model))]
+    return {level: mean_pair_p_star(model, *pair, unit) for level, pair in pairs}
+
+
 def step_size_law(model: Model, level: int, *, weight_sharing: bool) -> float | None:
     """The published size at which token prediction reaches L_ℓ; None where the laws do not apply.
 
@@ -214,9 +226,17 @@ def level_thresholds(
     The last token is paired with the nearest token or patch that it meets at each level. A
     Grammar gives its exact values; a Model gives their medians over `grammars` random grammars,
     and, as each row's attribute `p_star_mean_signal`, the exact threshold of the mean signal.
+    That is None at the upper levels of a very deep model, where it would be slow.
     """
     model = model_of(source)
-    drawn = seeded_grammars(source, grammars if source is model else 1, seed).values()
+    count = whole_number("grammars", grammars) if source is model else 1
+    if min(count, _DEFAULT_GRAMMARS) * model.L**2 > _MAX_STEPS:
+        raise InputError(
+            f"At L = {model.L}, the thresholds by level of {count:,} grammars take too long. Give "
+            f"at most {_MAX_STEPS // model.L**2} (--grammars), or lower L."
+        )
+    drawn = seeded_grammars(source, count, seed).values()
+    means = mean_level_p_stars(model, unit) if source is model else {}
     rows = []
     for level, pair in nearest_pairs(model, unit).items():
         row = LevelThreshold(
@@ -225,7 +245,6 @@ def level_thresholds(
             statistics.median(pair_correlation(x, *pair, unit=unit).p_star for x in drawn),
             step_size_law(model, level, weight_sharing=False),
         )
-        if source is model:
-            row.p_star_mean_signal = mean_pair_p_star(model, *pair, unit)
+        row.p_star_mean_signal = means.get(level)
         rows.append(row)
     return rows

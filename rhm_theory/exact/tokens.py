@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import dropwhile
 
 import numpy as np
@@ -108,15 +109,21 @@ def _next_candidates(law: dict[int, float], level: Level) -> dict[int, float]:
         )
     alike, unlike, total = level.v - 1, level.v**level.s - level.v, np.zeros(level.v)
     for N, weight in law.items():
-        draws = level.m * N - 1
-        low, high = max(0, draws - unlike), min(alike, draws)
-        k, spare = np.arange(low, high), unlike - draws + low + 1
-        ratios = np.log((alike - k) * (float(draws) - k) / (k + 1))
-        ratios -= math.log(spare) + np.log1p((k - low) * (1 / spare))
-        logs = np.concatenate([[0], np.cumsum(ratios)])
-        terms = np.exp(logs - logs.max())
-        total[low : high + 1] += weight * terms / terms.sum()
+        low, terms = _hypergeometric(alike, unlike, level.m * N - 1)
+        total[low : low + len(terms)] += weight * terms
     return {int(k) + 1: float(total[k]) for k in np.flatnonzero(total > 1e-20)}
+
+
+@lru_cache(maxsize=512)
+def _hypergeometric(alike: int, unlike: int, draws: int) -> tuple[int, Array]:
+    """The fewest alike that can be drawn, and the probabilities from that number on."""
+    low, high = max(0, draws - unlike), min(alike, draws)
+    k, spare = np.arange(low, high), unlike - draws + low + 1
+    ratios = np.log((alike - k) * (float(draws) - k) / (k + 1))
+    ratios -= math.log(spare) + np.log1p((k - low) * (1 / spare))
+    logs = np.concatenate([[0], np.cumsum(ratios)])
+    terms = np.exp(logs - logs.max())
+    return low, terms / terms.sum()
 
 
 def slots_of(model: Model, position: int) -> list[int]:

@@ -49,3 +49,17 @@ def test_derive_gives_decimals_for_fractions_too_long_to_print(rhm_command):
     found = rhm_command("derive -v 256 -m 256 -L 3 --zipf 19 --json").json
     expected = rhm.p_star(rhm.Model(256, 256, L=3, zipf=19))
     assert float(found["steps"][-1]["right"]) == pytest.approx(expected, rel=1e-13)
+
+
+def test_lazy_thresholds_are_left_out_with_more_classes_than_symbols(rhm_command):
+    lazy = rhm_command("predict -v 8 -m 1,8 --classes 64 --grammars 0 --json").json["lazy"]
+    assert lazy["thresholds"] == [] and "at most 8 classes" in lazy["left_out"]["cnn"]
+
+
+def test_a_very_deep_model_leaves_out_what_is_slow(rhm_command):
+    command = "predict -v 8 -m 4 -L 128 --task token"
+    steps = rhm_command(f"{command} --json").json["steps"]
+    assert [x["p_star"] for x in steps] == [None] * 129
+    assert steps[-1]["loss"] == rhm.token_loss(rhm.Model(8, 4, L=128))
+    with pytest.raises(rhm.InputError, match="at most 1 "):
+        rhm.level_thresholds(rhm.Model(8, 4, L=128))

@@ -175,3 +175,18 @@ def test_a_sweep_that_the_memory_cannot_hold_exits_with_1(file, rhm_command):
     sweep = 'sizes = [9, 2e7]\nlearners = ["ntk"]\n[[models]]\nv = 8\nm = {}\nL = 4\n'
     assert rhm_command(line, file(sweep.format(8))).status == 1
     assert rhm_command(line, file(sweep.format(2))).status == 0  # that size is past P_max
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " label p1 p2\n 0 3 2\n 1 1 10\n",
+        "label  p1  p2  \n0       3   2  \n1       1  10  \n",
+        "# label p1 p2\n0 3 2\n1 1 10\n",
+        "# The label comes first\nlabel,p1,p2\n0,3,2\n1,1,10\n",
+    ],
+)
+def test_spaces_separate_cells_where_nothing_else_does(tmp_path, text):
+    (tmp_path / "data.txt").write_text(text)
+    tokens, labels = sim.read_sequences(tmp_path / "data.txt")
+    assert tokens.tolist() == [[3, 2], [1, 10]] and labels.tolist() == [0, 1]

@@ -191,6 +191,8 @@ def test_the_ends_of_the_curve_are_finite(model):
         (lambda: rhm.label_spectrum(rhm.Model(4, 4, L=5), by="subset"), "d ≤ 20"),
         (lambda: rhm.label_spectrum(rhm.Grammar.random(rhm.Model(64, 64, L=12))), "products"),
         (lambda: rhm.lazy_error(rhm.Model(2, 2, L=3), 128, "shallow"), "v of at least 3"),
+        (lambda: rhm.lazy_error(rhm.Model(8, [1, 8], n_classes=64), 1500), "at most 8 classes"),
+        (lambda: rhm.lazy_threshold(rhm.Model([4, 8], [2, 16], n_classes=8)), "at most 4 classes"),
         (lambda: rhm.lazy_threshold(rhm.Model(4, 4, L=6)), "d ≤ 32"),
         (lambda: rhm.lazy_error(rhm.Model(4, 4, L=2), 256), "at most 255"),
         (lambda: rhm.lazy_error(rhm.Model(4, 4, L=2), 9, "deep"), "cnn, shallow"),

@@ -1,10 +1,11 @@
-"""CSV and TSV tables as people and spreadsheets save them."""
+"""CSV, TSV and space-separated tables as people and spreadsheets save them."""
 
 import csv
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rhm_theory.support.inputs import InputError
@@ -68,11 +69,12 @@ def read_table(
     """Find the delimiter and the header together: the first line that `is_header` accepts.
 
     With `names` there is no header, and so no title either: a first row that they do not fit
-    is refused.
+    is refused. Spaces separate cells only if nothing else does, since titles have spaces too.
     """
 
-    def opening(line: str) -> tuple[str, list[str]] | None:
-        splits = {x: _cells(line, x) for x in _DELIMITERS if x in line}
+    def opening(line: str, delimiters: str) -> tuple[str, list[str]] | None:
+        line = line.removeprefix("# ") if names is None else line  # as numpy.savetxt writes it
+        splits = {x: _cells(line, x) for x in delimiters if x in line}
         for delimiter, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
             header = cells if names is None else _fitted(names, len(cells))
             if len(header) > 1 and is_header([column_key(name) for name in header]):
@@ -81,9 +83,11 @@ def read_table(
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_MEGABYTES * 10**6))
     text = read_text(path, MAX_MEGABYTES, wanted)
-    start = find_content(text, opening)
+    for delimiters in (_DELIMITERS, " "):
+        if (start := find_content(text, partial(opening, delimiters=delimiters))) is not None:
+            break
     lines = text[start:].split("\n")
-    if start is None or not (found := opening(lines[0])):
+    if start is None or not (found := opening(lines[0], delimiters)):
         if (kind := kind_of(Path(path))) is not Kind.TEXT:
             raise kind.refusal(path, wanted)
         first = text.lstrip()[:80].partition("\n")[0]

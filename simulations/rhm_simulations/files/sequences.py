@@ -37,9 +37,9 @@ def read_sequences(
 ) -> tuple[Array, Array]:
     """Read (tokens, labels) for `estimate`.
 
-    A .npz file holds the arrays `tokens` and `labels`. A CSV or TSV table has a label column,
-    and either a column for each position or one column of strings, which are split at spaces
-    or else into characters.
+    A .npz file holds the arrays `tokens` and `labels`. A table, separated by commas, tabs or
+    spaces, has a label column, and either a column for each position or one column of strings,
+    which are split at spaces or else into characters.
 
     Parameters
     ----------
