@@ -14,8 +14,7 @@ from benchmarks.baselines import BATCH, conv1d_epoch, linear_epoch
 from benchmarks.timing import medians
 from rhm_simulations.learners.compiled.tuned import TunedTrainer
 from rhm_simulations.learners.networks.architecture import Architecture
-from rhm_simulations.runs.datasets import shape_of
-from rhm_simulations.tasks import TASKS
+from rhm_simulations.tasks.registry import TASKS
 
 _ROUNDS, _SQUARE = 25, 1024
 
@@ -40,7 +39,7 @@ def step_times(model: rhm.Model, width: int) -> StepTimes:
     rng, edges, trainers = np.random.default_rng(0), np.arange(steps + 1) * BATCH, []
 
     def epoch(task: str, shared: bool) -> Callable[[], object]:
-        matched = Architecture.matched(shape_of(model, TASKS[task]), width, 1.0)
+        matched = Architecture.matched(TASKS[task].shape(model), width, 1.0)
         trainers.append(trainer := TunedTrainer(replace(matched, shared=shared), 0, BATCH))
         trainer.load(TASKS[task].examples(model, data))
         return lambda: trainer.steps(rng.permutation(len(data)), edges, 0.1 * width)

@@ -14,6 +14,7 @@ from rhm_cli.output import emit, table
 from rhm_simulations.learners.options import QUANTITIES
 from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
 from rhm_simulations.store.spec import USABLE
+from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory.support.outputs import OutputFolder
 
 _EACH = "Repeat it for each series, in the order of the printed table."
@@ -74,7 +75,8 @@ def command(
     rows = found.astype(object).where(found.notna(), None).to_dict("records")
     usable, failed = runs["status"].isin(USABLE), int((runs["status"] == "failed").sum())
     unused = int((~usable).sum()) - failed
-    overlapping = int((runs["may_overlap"] & (runs["task"] == "class")).sum())
+    independent = runs["task"].map(lambda name: task_named(name).score.has_steps)
+    overlapping = int((runs["may_overlap"] & ~independent).sum())
     by_step = found["step"].notna().any()
     headings = {
         "series": "series",
@@ -130,21 +132,19 @@ def _figures(
 
     overall, given = names(runs), {"colours": colours or None, "labels": labels or None}
     chosen = {kind: by_name(kind, x, list(overall.values())) for kind, x in given.items()}
-    figures: dict[str, dict[str, Callable[..., object]]] = {
-        "class": {
-            "learning_curves": validation.plot_learning_curves,
-            "collapse": validation.plot_collapse,
-            "thresholds": partial(validation.plot_thresholds, level=level),
-        },
-        "token": {
-            "token_curves": validation.plot_learning_curves,
-            "token_thresholds": partial(validation.plot_thresholds, share=share),
-        },
-    }
     for task, rows in runs.groupby("task"):
         here, stepped = names(rows), set(validation.threshold_table(rows)["series"])
-        for name, draw in figures[task].items():
-            shown = {k: x for k, x in here.items() if x in stepped or name != "token_thresholds"}
+        thresholds = partial(validation.plot_thresholds, level=level, share=share)
+        prefix = "" if task_named(task) is CLASS else f"{task}_"
+        figures: dict[str, Callable[..., object]] = {
+            f"{prefix or 'learning_'}curves": validation.plot_learning_curves,
+            f"{prefix}collapse": validation.plot_collapse,
+            f"{prefix}thresholds": thresholds,
+        }
+        if task_named(task).score.has_steps:
+            del figures[f"{prefix}collapse"]
+        for name, draw in figures.items():
+            shown = {k: x for k, x in here.items() if x in stepped or draw is not thresholds}
             options = {
                 kind: {x: values[overall[k]] for k, x in shown.items()}
                 for kind, values in chosen.items()

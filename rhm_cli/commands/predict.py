@@ -14,6 +14,7 @@ from rhm_cli.predictions.heading import heading
 from rhm_cli.predictions.lazy import lazy_thresholds
 from rhm_cli.predictions.levels import level_thresholds
 from rhm_cli.predictions.staircase import staircase
+from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory import units
 from rhm_theory.grammars.grammar import Source, model_of
 from rhm_theory.support.inputs import one_of
@@ -42,7 +43,7 @@ def command(
     ] = False,
     task: Annotated[
         str, option("--task", help="class, or token for its staircase of losses.", metavar="TASK")
-    ] = "class",
+    ] = CLASS.name,
     lazy: Annotated[
         bool, typer.Option("--lazy", help="Find the lazy thresholds even where that is slow.")
     ] = False,
@@ -52,7 +53,7 @@ def command(
     source = required(source)
     kind = cast(units.Unit, one_of("unit", unit, ("patch", "token")))
     parts = [heading(model_of(source))]
-    if one_of("task", task, ("class", "token")) == "class":
+    if not task_named(task).score.has_steps:
         parts.append(class_thresholds(source, kind, position, replace, grammars, seed))
         parts.append(cnn_forecast(model_of(source)))
         parts.append(lazy_thresholds(source, lazy))

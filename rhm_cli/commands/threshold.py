@@ -24,7 +24,8 @@ from rhm_cli.options import (
 )
 from rhm_cli.output import emit, number, table
 from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
-from rhm_simulations.tasks import TASKS, Target
+from rhm_simulations.tasks.base import Target
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.grammars.grammar import Source, model_of
 
 _HEADINGS = {
@@ -92,9 +93,7 @@ def command(
         progress=True,
     )
     model, rows = model_of(source), found.grammars.to_dict("records")
-    predicted = TASKS[learner.task or "class"].predicted_size(
-        source, Target(found.level, found.step)
-    )
+    predicted = task_named(learner.task).predicted_size(source, Target(found.level, found.step))
     predictions = {"p_star": predicted, "p_star_asymptotic": rhm.p_star_asymptotic(model)}
     goal = f"the test error is {level:g} of chance"
     if found.step is not None:

@@ -44,12 +44,12 @@ def command(
         "status": run.status,
         "steps": number(run.steps),
         "training loss": number(run.train_loss),
-        **(_token_lines(run) if method.task == "token" else _class_lines(run)),
+        **(_token_lines(run) if method.task.score.has_steps else _class_lines(run)),
     }
     title = f"{learner.network or learner.name} on {grammar.model}, P = {size:,}"
     about = (
-        "for the last token"
-        if method.task == "token"
+        f"for {method.task.goal}"
+        if method.task.score.has_steps
         else f"(this grammar's P* = {number(p_star)})"
     )
     text = [f"{title} {about}", facts(lines)]

@@ -10,7 +10,6 @@ from .files.grammars import load_grammar as load_grammar
 from .files.importing import Imported as Imported
 from .files.importing import import_runs as import_runs
 from .files.sequences import read_sequences as read_sequences
-from .learners.base import Shape as Shape
 from .learners.methods.ntk import cnn_ntk as cnn_ntk
 from .learners.networks.patches import MatchedCNN as MatchedCNN
 from .learners.settings import Learner as Learner
@@ -32,6 +31,7 @@ from .runs.training import Run as Run
 from .runs.training import train as train
 from .search.thresholds import Threshold as Threshold
 from .search.thresholds import threshold as threshold
+from .shape import Shape as Shape
 from .store.tables import load_runs as load_runs
 from .store.tables import write_csv as write_csv
 from .sweeps.grid import Sweep as Sweep

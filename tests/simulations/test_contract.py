@@ -11,8 +11,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.learners.registry import METHODS
 from rhm_simulations.learners.settings import OPTIONS, method_of, options_of
-from rhm_simulations.runs.datasets import shape_of
-from rhm_simulations.tasks import TASKS
+from rhm_simulations.tasks.registry import CLASS
 
 MODEL = rhm.Model(v=4, m=2, L=3)
 GRAMMAR = rhm.Grammar.random(MODEL)
@@ -74,7 +73,7 @@ def test_its_settings_are_declared_and_its_needs_grow(name):
     resolved = learner(name).resolved(MODEL)
     assert resolved.resolved(MODEL) == resolved and hash(resolved)
     assert set(resolved.options()) <= set(options_of(name)) <= set(OPTIONS)
-    method, shape = method_of(resolved, MODEL), shape_of(MODEL, TASKS["class"])
+    method, shape = method_of(resolved, MODEL), CLASS.shape(MODEL)
     assert 0 < method.cost(shape, 10) < method.cost(shape, 10**6)
     assert 0 < method.memory(shape, 10) <= method.memory(shape, 10**6)
     spec = {"models": MODEL, "sizes": 100, "learners": resolved}

@@ -11,8 +11,6 @@ from rhm_simulations.learners.compiled.tuned import TunedTrainer
 from rhm_simulations.learners.methods.feedforward import torch_trainer
 from rhm_simulations.learners.settings import method_of
 from rhm_simulations.learners.training.schedule import Schedule
-from rhm_simulations.runs.datasets import shape_of
-from rhm_simulations.tasks import TASKS
 
 GRAMMAR = rhm.Grammar.random(rhm.Model(v=4, m=3, L=3), 1)
 
@@ -46,10 +44,10 @@ MIXED = rhm.Model([4, 3, 5], [2, 4, 3], [2, 3, 4], zipf=1)
 )
 def test_the_compiled_trainer_takes_autograds_steps(model, options):
     method = method_of(sim.Learner(width=19, input_scale=1.7, **options), model)
-    task = TASKS[method.task]
+    task = method.task
     data, shape = (
         task.examples(model, sim.sample(rhm.Grammar.random(model), 100)),
-        shape_of(model, task),
+        task.shape(model),
     )
     net, decay = method.architecture(shape), method.weight_decay
     tuned, reference = TunedTrainer(net, 3, 32, decay), torch_trainer(net, shape, 3, "cpu", decay)

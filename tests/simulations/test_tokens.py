@@ -7,7 +7,6 @@ import torch
 import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
-from rhm_simulations.runs.datasets import shape_of
 from rhm_simulations.runs.experiments import experiment
 
 MODEL = rhm.Model(v=6, m=2, L=2)
@@ -54,7 +53,7 @@ def test_plot_gives_the_threshold_of_a_token_search(rhm_command):
     assert plotted["thresholds"][0]["threshold"] == pytest.approx(found["threshold"])
     assert any(name.endswith("token_curves.png") for name in plotted["files"])
     both = runs.assign(task=["class", *["token"] * (len(runs) - 1)])
-    with pytest.raises(rhm.InputError, match="both classes and tokens"):
+    with pytest.raises(rhm.InputError, match="several tasks"):
         validation.plot_learning_curves(both)
 
 
@@ -120,6 +119,49 @@ def test_an_explosion_that_switches_every_unit_off_is_no_convergence(options):
 
 def test_the_cost_of_a_run_counts_its_stalls():
     runs = experiment(sim.Learner(task="token", test_size=1), MODEL)
-    shape = shape_of(MODEL, runs.task)
+    shape = runs.task.shape(MODEL)
     steps = runs.method.cost(shape, 100) / runs.method.step_cost(shape, 100)
     assert steps == pytest.approx(sim.train(GRAMMAR, 100, task="token").steps, rel=0.5)
+
+
+def test_a_run_on_its_first_plateau_has_not_converged():
+    """A rate this small changes nothing, so the validation loss never improves."""
+    run = sim.train(GRAMMAR, 100, task="token", learning_rate=1e-9, test_size=50)
+    assert (run.status, run.test_loss) == ("out_of_steps", None)
+    assert run.last_test_loss > run.level_losses[0]
+
+
+class _Fragile(torch.nn.Linear):
+    """It trains well, and gives `answer` whenever it is tested."""
+
+    def __init__(self, shape, answer):
+        super().__init__(shape.d * shape.v, shape.n_outputs)
+        self.answer, self.trained = answer, False
+
+    def forward(self, x):
+        self.trained |= self.training
+        logits = super().forward(x.flatten(1))
+        return logits * float(self.answer) if self.trained and not self.training else logits
+
+
+@pytest.mark.parametrize("answer", ["nan", "0", "-50", "1"])
+@pytest.mark.parametrize("mode", [{"stop_loss": 1}, {"online": True}])
+def test_a_wrecked_network_has_not_converged(answer, mode):
+    run = sim.train(
+        GRAMMAR, 400, network=_Fragile, answer=answer, learning_rate=0.05, replace=True, **mode
+    )
+    assert run.status == ("converged" if answer == "1" else "diverged")
+    assert (run.test_error is None) == (answer != "1")
+
+
+@pytest.mark.parametrize("given", [True, False])
+def test_a_step_stands_beside_the_theory_of_its_own_grammars(given, tmp_path):
+    source = GRAMMAR if given else MODEL
+    spec = {"models": source, "sizes": [20, 40], "learners": {"task": "token", "test_size": 20}}
+    runs = sim.sweep(spec, workers=0).runs
+    sim.write_csv(runs, tmp_path / "runs.csv")
+    again = sim.import_runs(tmp_path / "runs.csv", tmp_path / "out").runs
+    rows = rhm.level_thresholds(source)
+    expected = [x.p_star if given else x.p_star_mean_signal for x in rows]
+    for table in (runs, again):
+        assert validation.threshold_table(table)["p_star"].tolist() == pytest.approx(expected)

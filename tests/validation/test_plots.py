@@ -193,7 +193,7 @@ def test_wrong_arguments_are_refused_clearly(plots, folder):
         "no column status": lambda: validation.plot_thresholds(runs.drop(columns="status"), ax),
         "no column test_loss": lambda: validation.plot_thresholds(tokens.drop(columns="test_loss")),
         "no training runs": lambda: validation.plot_collapse(runs[:0], ax),
-        "both classes and tokens": lambda: validation.plot_learning_curves(runs, ax),
+        "several tasks": lambda: validation.plot_learning_curves(runs, ax),
         "Draw them with": lambda: validation.plot_collapse(tokens, ax),
         "Leave against out": lambda: plots["token thresholds"](ax, against="p_star_asymptotic"),
         "ax is of type Figure": lambda: curves(Figure()),

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,7 +15,8 @@ import rhm_theory as rhm
 from rhm_simulations.search.bracket import Crossing, crossing
 from rhm_simulations.search.crossings import Combined, combined
 from rhm_simulations.store.tables import load_runs
-from rhm_simulations.tasks import TASKS, Target
+from rhm_simulations.tasks.base import Target, Task
+from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory.support.inputs import real_number
 from rhm_theory.support.storage import PathLike
 from rhm_validation.names import model_in, series_names
@@ -63,19 +64,20 @@ def table_of_runs(given: Runs, needed: Iterable[str]) -> pd.DataFrame:
 def labelled_runs(given: Runs) -> pd.DataFrame:
     """The runs in the order of their curves, with `name` for their series and `score` to plot."""
     runs = table_of_runs(given, _NEEDED)
-    if (runs.get("task", runs["origin"]) == "token").any():
-        table_of_runs(runs, ("test_loss", "model_json"))
+    runs = runs.assign(task=runs["task"].fillna(CLASS.name) if "task" in runs else CLASS.name)
+    scores = {name: task_named(name).score for name in runs["task"].unique()}
+    for score in (x for x in scores.values() if x.has_steps):
+        table_of_runs(runs, (score.column, "model_json"))
     runs = runs.assign(**{name: math.nan for name in _OPTIONAL if name not in runs})
-    own, token = runs["origin"] == "given", runs.get("task", runs["origin"]) == "token"
+    own, of_task = runs["origin"] == "given", [runs["task"] == name for name in scores]
     # Uncorrelated grammars all have one P*. It is infinite, unless the input is a single patch.
     flat = runs["origin"] == "uncorrelated"
     p_star = runs["p_star"].mask(flat & (runs.get("L", 2) != 1), math.inf)
     runs = runs.assign(
-        task=np.where(token, "token", "class"),
         own_grammar=runs["grammar"].astype(str).where(own, ""),
         p_star=runs["grammar_p_star"].where(own).fillna(p_star),
-        score=runs["test_loss"].where(token, runs["relative_error"]),
-        last_score=runs["last_test_loss"].where(token, runs["last_relative_error"]),
+        score=np.select(of_task, [runs[x.column].astype(float) for x in scores.values()]),
+        last_score=np.select(of_task, [runs[x.last].astype(float) for x in scores.values()]),
     ).reset_index(drop=True)
     keys = [*_SERIES, "own_grammar", *(["series"] if "series" in runs else [])]
     number = runs.groupby(keys, dropna=False).ngroup()
@@ -142,19 +144,28 @@ def threshold_table(runs: Runs, *, level: float = 0.1, share: float = 0.5) -> pd
     about = table[["p_star", "p_star_asymptotic", "may_overlap", "task"]].to_numpy()
     seeds, sizes = np.array(_seeds(table), object), table["P"].to_numpy()
     for name, at in table.groupby("name", sort=False).indices.items():
-        p_star, law, overlap, task = about[at[0]]
+        (p_star, law, overlap, _), task = about[at[0]], task_named(about[at[0], -1])
         own = {column: values[at] for column, values in columns.items()}
-        for target in _targets(own, share) if task == "token" else [Target(level)]:
+        for target in task.targets(own, level, share):
             if target.step is not None:
-                p_star = TASKS[task].predicted_size(model_in(table.iloc[at[0]]), target)
-            found = _estimate(
-                _curves(seeds[at], sizes[at], TASKS[task].remaining(own, target)), target
-            )
+                p_star = _step_size(table.iloc[at], task, target)
+            found = _estimate(_curves(seeds[at], sizes[at], task.remaining(own, target)), target)
             rows.append((name, p_star, law, *found.row(bool(overlap)), target.step))
     numbers = ["p_star", "p_star_asymptotic", "threshold", "at_least", "at_most"]
     more = ["may_overlap", "low", "high", "grammars", "method", "note", "step"]
     types = {**dict.fromkeys([*numbers, "low", "high"], float), "step": "Int64"}
     return pd.DataFrame(rows, columns=["series", *numbers, *more]).astype(types)
+
+
+def _step_size(runs: pd.DataFrame, task: Task, target: Target) -> float:
+    """The exact P* of a step: of the mean signal for random grammars, and otherwise their own.
+
+    Uncorrelated grammars give their median. It is NaN for runs that were stored without it.
+    """
+    if runs["origin"].iloc[0] not in ("given", "uncorrelated"):
+        return task.predicted_size(model_in(runs.iloc[0]), target)
+    own = runs.reindex(columns=["grammar", f"step_p_star_{target.step}"]).dropna()
+    return float(own.drop_duplicates("grammar").iloc[:, 1].median())
 
 
 @dataclass(frozen=True)
@@ -203,15 +214,6 @@ def _curves(seeds: Any, sizes: Any, values: Any) -> Curves:
     for seed, P, value in zip(seeds, sizes.tolist(), values.tolist(), strict=True):
         curves[seed][P].append(value)
     return curves
-
-
-def _targets(columns: Mapping[str, Any], share: float) -> Iterator[Target]:
-    """One for each level at which some grammar's loss has a step."""
-    step = 1
-    while f"floor_{step}" in columns:
-        if (columns[f"floor_{step - 1}"] - columns[f"floor_{step}"] > 1e-9).any():
-            yield Target(1 - share, step)
-        step += 1
 
 
 def _largest_grid(present: Mapping[int, set[Any]]) -> tuple[frozenset[Any], set[int]]:

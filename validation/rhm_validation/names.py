@@ -10,11 +10,12 @@ import pandas as pd
 
 import rhm_theory as rhm
 from rhm_simulations.store.tables import setting_columns
+from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_validation.experiments import label
 
 _OURS = ("random", "uncorrelated", "given")
 _MOST_SETTINGS_NAMED = 4
-_USUAL = {"task": "class", "online": False, "protocol": "quick", "label_noise": 0}
+_USUAL = {"task": CLASS.name, "online": False, "protocol": "quick", "label_noise": 0}
 _USUAL |= {"output_scale": None, "weight_decay": 0, "kernel": "cnn"}
 """Settings that change what a curve means. An unusual one is named, unless all series share it."""
 
@@ -52,7 +53,7 @@ def series_names(firsts: pd.DataFrame) -> list[str]:
         for k, extra in zip(
             members, _differences([rows[k] for k in members], settings), strict=True
         ):
-            overlap = rows[k]["may_overlap"] and rows[k]["task"] == "class"
+            overlap = rows[k]["may_overlap"] and not task_named(rows[k]["task"]).score.has_steps
             extra += [x for x in unusual[k] if x not in shared and x not in extra]
             names[k] = ", ".join([text, *extra]) + " (test may overlap training)" * bool(overlap)
     repeats, seen = Counter(names), Counter[str]()

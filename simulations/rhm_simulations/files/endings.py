@@ -34,7 +34,9 @@ def no_result(output: Fields, wanted: str) -> InputError:
     )
 
 
-def of_dynamics(config: Fields, dynamics: Sequence[Fields], stop_loss: float, task: str) -> Ending:
+def of_dynamics(
+    config: Fields, dynamics: Sequence[Fields], stop_loss: float, validates: bool
+) -> Ending:
     """The end of a run of random-hierarchy-model.
 
     That code tests at printing steps, and records some of those. When an epoch meets its loss
@@ -57,11 +59,11 @@ def of_dynamics(config: Fields, dynamics: Sequence[Fields], stop_loss: float, ta
     if status != "out_of_steps" or not step or not (end := _last_step(config)):
         return Ending(status, error, loss, test_loss, step)
     # Neither one pass over fresh data nor an uncertain token has a training loss to reach.
-    if config["max_epochs"] == 1 and (loss is None or task == "token"):
+    if config["max_epochs"] == 1 and (loss is None or validates):
         return Ending("unknown", error, loss, test_loss, step, _seen(config, step))
     clock = _Clock.of(config)
     ran_to_end = step == end or (clock and step >= clock.last_record(end))
-    status = "unknown" if task == "token" and ran_to_end else status
+    status = "unknown" if validates and ran_to_end else status
     return Ending(status, error, loss, test_loss, step)
 
 

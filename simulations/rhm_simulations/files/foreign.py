@@ -8,7 +8,6 @@ from typing import Any
 
 from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, Job, Record
 from rhm_simulations.store.spec import USABLE, RunResult, RunSpec
-from rhm_simulations.tasks import TASKS
 from rhm_theory.support.inputs import InputError, whole_number
 
 HISTORY = "histories/{key}/imported.json"
@@ -29,7 +28,7 @@ class ForeignRun:
         if status in USABLE and error is not None:
             more |= {
                 "test_error": error,
-                "relative_error": error / TASKS[spec.task].chance(spec.model),
+                "relative_error": error / spec.task.chance(spec.model),
                 "test_loss": more.get("last_test_loss"),
             }
         more |= {"cause": _STALE} if status == "stale" else {}

@@ -14,6 +14,8 @@ from rhm_simulations.files.foreign import ForeignRun, zipf_law
 from rhm_simulations.files.settings import published_settings
 from rhm_simulations.files.unpickling import read_objects
 from rhm_simulations.store.spec import RunSpec
+from rhm_simulations.tasks.base import Task
+from rhm_simulations.tasks.registry import CLASS, LAST_TOKEN
 from rhm_theory.exact.tokens import token_losses
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Grammar
@@ -21,7 +23,7 @@ from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, whole_number
 
 _CHECKPOINT = re.compile(r"(.*)_(config|t(\d+))(\.\w+)?")
-_TASKS = {None: "class", "class": "class", "last": "token", "masked": "token"}
+_TASKS = {None: CLASS, "class": CLASS, "last": LAST_TOKEN, "masked": LAST_TOKEN}
 
 
 def checkpoint_families(folder: Path) -> dict[Path, list[Path]]:
@@ -118,20 +120,20 @@ class PublishedFile:
 
     def run(self, stop_loss: float, percent: bool | None) -> ForeignRun:
         config, model, task = self.config, self.model(), self._task()
-        ending = self._ending(task, stop_loss, percent)
+        ending = self._ending(task.validates(model), stop_loss, percent)
         settings, context = published_settings(config), self._context(model)
         settings |= {"num_tokens": context} if context < model.d else {}
         P = whole_number("The training-set size", self._need("train_size", "ptr"))
         with_replacement = not self.pickled or bool(config.get("replacement"))
         plain = {k: x for k, x in config.items() if isinstance(x, str | int | float)}
-        grammar = self.grammar() if task == "token" else None
+        grammar = self.grammar() if task.score.has_steps else None
         spec = RunSpec(
             model=model,
             origin=self.code,
             learner=str(
                 config.get("model") or config.get("net") or config.get("kernel") or "layerwise"
             ),
-            settings=settings | ({"task": task} if task == "token" else {}),
+            settings=settings | ({} if task is CLASS else {"task": task.name}),
             P=ending.seen or P,
             seed=whole_number(
                 "The seed", self._need("seed_rules", "seed_init"), -(2**63), 2**63 - 1
@@ -154,7 +156,7 @@ class PublishedFile:
             return run
         return replace(run, history=endings.one_pass_history(config, self.output["dynamics"]))
 
-    def _task(self) -> str:
+    def _task(self) -> Task:
         mode = "auto" if self.config.get("auto_regression") else self.config.get("mode")
         if mode not in _TASKS:
             raise InputError(
@@ -162,10 +164,10 @@ class PublishedFile:
             )
         return _TASKS[mode]
 
-    def _ending(self, task: str, stop_loss: float, percent: bool | None) -> endings.Ending:
+    def _ending(self, validates: bool, stop_loss: float, percent: bool | None) -> endings.Ending:
         dynamics = self.output.get("dynamics")
         if dynamics and self.code == "random-hierarchy-model":
-            return endings.of_dynamics(self.config, dynamics, stop_loss, task)
+            return endings.of_dynamics(self.config, dynamics, stop_loss, validates)
         return endings.of_epochs(self.config, self.output, stop_loss, percent)
 
     def _context(self, model: Model) -> int:

@@ -20,8 +20,9 @@ from rhm_simulations.files.delimited import (
 from rhm_simulations.files.foreign import ForeignRun, zipf_law
 from rhm_simulations.files.settings import is_setting, setting_value
 from rhm_simulations.files.units import PERCENT, shares
-from rhm_simulations.store.spec import USABLE, RunSpec
+from rhm_simulations.store.spec import BY_LEVEL, USABLE, RunSpec
 from rhm_simulations.store.tables import COLUMNS
+from rhm_simulations.tasks.registry import CLASS, TASKS
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, whole_number
 
@@ -165,7 +166,9 @@ def _factors(table: Table, others: dict[str, str], rows: list[Row], exported: bo
     if exported:
         own = {name for row in rows for name in _pairs(row.get("settings", ""))}
         ours = {f"+{column_key(x)}" for name in (*COLUMNS, *own) for x in (name, f"setting_{name}")}
-        others = {k: x for k, x in others.items() if k not in ours and not k.startswith("+floor_")}
+        others = {
+            k: x for k, x in others.items() if k not in ours and not k[1:].startswith(BY_LEVEL)
+        }
 
     def recurs(name: str) -> bool:
         sizes = defaultdict(set)
@@ -209,10 +212,13 @@ def _run(row: Row, spec: RunSpec, error: float | None, exported: bool) -> Foreig
         more = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss")}
         more["steps"] = whole_number("steps", row["+steps"], 0) if "+steps" in row else None
         more["cause"] = row.get("+cause")
-    if spec.task == "token":
+    if spec.task.score.has_steps:
         more["level_losses"] = [_real(row, f"+floor_{k}") for k in range(spec.model.L + 1)]
         if None in (more.get("last_test_loss"), *more["level_losses"]):
             error, more["level_losses"] = None, None
+        sizes = [_real(row, f"+step_p_star_{k + 1}") for k in range(spec.model.L)]
+        if None not in sizes:
+            more["step_p_stars"] = [None if x == float("inf") else x for x in sizes]
     if error is None and status in (*USABLE, "out_of_steps"):
         status, more["cause"] = "failed", "The table gives no result."
     return ForeignRun.scored(spec, status, error, **more)
@@ -236,7 +242,7 @@ def _spec(row: Row, sizes: list[str], factors: list[str], exported: bool) -> Run
     }
     settings = _settings(row, factors, exported)
     settings |= {"width": whole["width"]} if "width" in whole else {}
-    if settings.get("task", "class") not in ("class", "token" if exported else "class"):
+    if "task" in settings and settings["task"] not in (TASKS if exported else [CLASS.name]):
         raise InputError(
             f"the task is {settings['task']!r}, and only tables of classification are read. "
             "Remove the row, or import the run's own result file."

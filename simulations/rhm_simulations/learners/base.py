@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.shape import Shape
+from rhm_simulations.tasks.base import Task
+from rhm_simulations.wording import Stored
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError
 
@@ -14,31 +17,6 @@ if TYPE_CHECKING:
     import torch
 
 Status = Literal["converged", "out_of_steps", "diverged"]
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The sizes that a network must fit. Your own ``build(shape)`` is given one.
-
-    Attributes
-    ----------
-    d, v
-        Inputs have the shape (batch, d, v). When the last token is predicted, v counts one more
-        symbol, which stands in its place.
-    n_outputs
-        Logits have the shape (batch, n_outputs).
-    model
-        The model that the data come from.
-    """
-
-    d: int
-    v: int
-    n_outputs: int
-    model: Model
-
-    @classmethod
-    def _of_classes(cls, model: Model) -> "Shape":
-        return cls(model.d, model.levels[-1].v, model.n_classes, model)
 
 
 class Trained(Protocol):
@@ -111,12 +89,14 @@ class Method(ABC):
 
     Its fields are the options that it takes, each declared once in `settings.Learner`. A field
     has its default here or, if that depends on the model or on other options, in `defaults`.
+    Only a network takes the option `task`, and `validates` follows from the task.
     """
 
     name: ClassVar[str]
     has_network: ClassVar[bool] = False
+    task: Task
+    validates: bool = False
     # These are options only of the learners that declare them again.
-    task: str = field(default="class", init=False)
     online: bool = field(default=False, init=False)
     device: str = field(default="cpu", init=False)
     record: tuple[str | OwnCode, ...] = field(default=(), init=False)
@@ -137,7 +117,7 @@ class Method(ABC):
     def stored(self) -> dict[str, Any]:
         """The options as they stand in a run's key."""
         taken = (x.name for x in fields(self) if x.init and x.name not in self.unused())
-        return {name: getattr(self, name) for name in taken}
+        return {name: getattr(self, name) for name in taken} | {"task": self.task.name}
 
     def held_inputs(self, P: int) -> int:
         """How many training inputs are in memory at a time."""
@@ -161,6 +141,15 @@ class Method(ABC):
     @abstractmethod
     def cost(self, shape: Shape, P: int) -> float:
         """The work of a typical run, in a unit of this learner's own that goes as its time."""
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        """The learner, for a methods paragraph, as `wording` explains."""
+
+    @classmethod
+    def describe_training(cls, stored: Stored, validates: bool) -> Iterator[str]:
+        return iter(())
 
     def probe(self, P: int, effort: int) -> tuple[dict[str, Any], int]:
         """The changed options and the size of a short run, whose time gives the unit of `cost`.

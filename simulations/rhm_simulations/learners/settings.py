@@ -9,6 +9,7 @@ from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.options import Option, among, option, positive, released, switch
 from rhm_simulations.learners.registry import METHODS
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.tasks.registry import CLASS, TASKS, task_named
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, one_of, whole_number
 
@@ -69,7 +70,10 @@ class Learner:
         idle=0.0,
     )
     task: str | None = option(
-        "What to predict: class, or the last token.", among("class", "token"), "NAME", idle="class"
+        f"What to predict: {', '.join(f'{x.name} ({x.goal})' for x in TASKS.values())}.",
+        lambda _, name: task_named(name).name,
+        "NAME",
+        idle=CLASS.name,
     )
     online: bool | None = option(
         "Train on fresh batches; P counts the inputs seen.", switch, form="switch", idle=False
@@ -137,6 +141,7 @@ OPTIONS: dict[str, Option] = {x.name: x.metadata["option"] for x in fields(Learn
 def options_of(name: str) -> list[str]:
     """The options that a learner takes."""
     taken = {each.name for each in fields(METHODS[name]) if each.init}
+    taken -= set() if METHODS[name].has_network else {"task"}
     return [key for key in OPTIONS if key in taken]
 
 
@@ -153,7 +158,10 @@ def as_learner(learner: str | Learner, options: Mapping[str, Any]) -> Learner:
 
 def method_of(learner: Learner, model: Model) -> Method:
     given, kind = learner.options(), METHODS[learner.name]
-    method = kind(**kind.defaults(model, given) | given)
+    task = task_named(learner.task)
+    validates = task.validates(model) and not learner.online
+    decided: dict[str, Any] = {**given, "task": task, "validates": validates}
+    method = kind(**kind.defaults(model, decided) | decided)
     for key in given.keys() & method.unused().keys():
         raise InputError(f"{key} has no effect here, since {method.unused()[key]}. Leave it out.")
     return method

@@ -4,17 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rhm_simulations.data.sampler import Sample, sample, split
-from rhm_simulations.learners.base import Method, Shape
+from rhm_simulations.learners.base import Method
 from rhm_simulations.seeds import derive_seed, generator
-from rhm_simulations.tasks import TASKS, Task
 from rhm_theory.feasibility import p_max_capped, require_distinct
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
-
-
-def shape_of(model: Model, task: Task) -> Shape:
-    return Shape(model.d, task.vocabulary(model), task.outputs(model), model)
 
 
 def held_out_size(model: Model, P: int, method: Method) -> int:
@@ -60,13 +55,13 @@ class Examples:
             yield self._flipped(self._posed(drawn), seed)
 
     def _posed(self, drawn: Sample) -> Sample:
-        return TASKS[self.method.task].examples(self.grammar.model, drawn)
+        return self.method.task.examples(self.grammar.model, drawn)
 
     def _flipped(self, data: Sample, seed: int) -> Sample:
         if not self.method.label_noise:
             return data
         rng, labels = generator(seed, "flips"), data.labels.copy()
-        outputs = TASKS[self.method.task].outputs(self.grammar.model)
+        outputs = self.method.task.shape(self.grammar.model).n_outputs
         rows = rng.choice(len(labels), round(self.method.label_noise * len(labels)), replace=False)
         labels[rows] = (labels[rows] + rng.integers(1, outputs, len(rows))) % outputs
         return Sample(data.tokens, labels)

@@ -20,7 +20,7 @@ from rhm_simulations.runs.training import check_run, run_of
 from rhm_simulations.seeds import derive_seed
 from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, NETWORK_FORMAT, Job, WithFiles
 from rhm_simulations.store.spec import RunResult, RunSpec, digest
-from rhm_simulations.tasks import TASKS
+from rhm_simulations.tasks.registry import CLASS
 from rhm_theory.exact.predictions import signal
 from rhm_theory.grammars import files as grammar_files
 from rhm_theory.grammars.grammar import Grammar
@@ -45,7 +45,7 @@ class Experiment(ABC):
     """`method` says how the data are drawn, and what the task is."""
 
     def __init__(self, model: Model, method: Method) -> None:
-        self.model, self.method, self.task = model, method, TASKS[method.task]
+        self.model, self.method, self.task = model, method, method.task
 
     def check(self, P: int) -> None:
         """Refuse a size that cannot be run, before any work."""
@@ -152,7 +152,10 @@ def _train(examples: Examples, network_seed: int, keep: bool) -> WithFiles:
         arrays: dict[str, Any] = {f"state.{name}": x for name, x in run._network.arrays().items()}
         np.savez(stream := io.BytesIO(), header=header, **arrays)
         files["network"] = stream.getvalue()
-    result = RunResult(**run.to_dict(), grammar_signal=_signal(examples.grammar))
+    sizes = [x if x < math.inf else None for x in examples.method.task.step_sizes(examples.grammar)]
+    result = RunResult(
+        **run.to_dict(), grammar_signal=_signal(examples.grammar), step_p_stars=sizes or None
+    )
     return WithFiles(result.to_json(), files)
 
 
@@ -167,7 +170,7 @@ def _call(function: OwnCode, examples: Examples, seed: int, paired: bool) -> dic
             f"{function} returned {error:g}. Return a test error from 0 to 1, or NaN for a run "
             "that did not converge."
         )
-    relative = error / TASKS["class"].chance(grammar.model)
+    relative = error / CLASS.chance(grammar.model)
     found = result(status="converged", test_error=error, relative_error=relative)
     return replace(found, last_test_error=error).to_json()
 

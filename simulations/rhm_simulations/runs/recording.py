@@ -14,7 +14,7 @@ from rhm_simulations.learners.base import Method, Observed, Observer
 from rhm_simulations.learners.training.courses import cross_entropies
 from rhm_simulations.measure.means import mean_of
 from rhm_simulations.own_code import OwnCode
-from rhm_simulations.tasks import TASKS, Scorer
+from rhm_simulations.tasks.base import Scorer
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.support.inputs import Array, InputError
 
@@ -51,7 +51,7 @@ class Recorder(Observer):
         self, grammar: Grammar, method: Method, seen: Sample, test: Sample, scorer: Scorer
     ) -> None:
         self.grammar, self.method, self.scorer = grammar, method, scorer
-        self.seen, self.test, self.task = seen, test, TASKS[method.task]
+        self.seen, self.test, self.task = seen, test, method.task
         self.steps = (method.record_steps or _LOG_SPACED) if method.record else ()
         self.rows: list[Row] = []
         self.code: dict[str, str] = {}
@@ -75,7 +75,7 @@ class Recorder(Observer):
 
     def encode(self, tokens: Any) -> Array:
         model = self.grammar.model
-        return one_hot(self.task.inputs(model, np.asarray(tokens)), self.task.vocabulary(model))
+        return one_hot(self.task.inputs(model, np.asarray(tokens)), self.task.shape(model).v)
 
 
 class _Moment:

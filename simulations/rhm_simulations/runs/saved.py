@@ -10,7 +10,7 @@ import pandas as pd
 
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.settings import from_stored, method_of
-from rhm_simulations.runs.datasets import Examples, shape_of
+from rhm_simulations.runs.datasets import Examples
 from rhm_simulations.runs.recording import history_table
 from rhm_simulations.runs.training import Run, run_of
 from rhm_simulations.store import jobs
@@ -18,7 +18,6 @@ from rhm_simulations.store.folder import Store, stored_run
 from rhm_simulations.store.jobs import FILE_VERSION
 from rhm_simulations.store.spec import RunSpec
 from rhm_simulations.store.tables import load_runs
-from rhm_simulations.tasks import TASKS
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
@@ -116,7 +115,7 @@ def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.n
     _check_version(header, path)
     settings = {k: x for k, x in spec.settings.items() if not k.startswith("optimiser")}
     method = method_of(from_stored(spec.learner, settings, {"network": network}), spec.model)
-    return method.load(shape_of(spec.model, TASKS[spec.task]), spec.network_seed or 0, arrays)
+    return method.load(spec.task.shape(spec.model), spec.network_seed or 0, arrays)
 
 
 def _stored(folder: PathLike, key: str) -> jobs.StoredRun:

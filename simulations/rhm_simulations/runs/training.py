@@ -1,5 +1,6 @@
 """One run: draw the data, fit a learner, and test it."""
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -8,19 +9,22 @@ import numpy as np
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Method, Problem, Trained
 from rhm_simulations.learners.settings import Learner, as_learner, method_of
-from rhm_simulations.runs.datasets import Examples, held_out_size, shape_of
+from rhm_simulations.learners.training.courses import cross_entropies
+from rhm_simulations.runs.datasets import Examples, held_out_size
 from rhm_simulations.runs.recording import Recorder, Row, history_table
 from rhm_simulations.seeds import derive_seed
 from rhm_simulations.store.spec import Scores
-from rhm_simulations.tasks import TASKS
 from rhm_theory.grammars.grammar import Grammar, require_grammar
 from rhm_theory.model import Model
-from rhm_theory.support.inputs import InputError, whole_number
+from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd
     import torch
+
+BLOWN_UP = 2
+"""A final loss of this many times that of a uniform guess counts as divergence."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,29 +119,33 @@ def train(
 
 
 def run_of(examples: Examples, network_seed: int, *, one_thread: bool) -> Run:
-    grammar, method, task = examples.grammar, examples.method, TASKS[examples.method.task]
+    grammar, method, task = examples.grammar, examples.method, examples.method.task
     check_run(grammar.model, examples.P, method)
     data, test = examples.training_and_test()
     seen, scorer = data[: method.test_size], task.scorer(grammar, test)
     recorder = Recorder(grammar, method, seen, test, scorer)
     fit = method.fit(
         Problem(
-            shape_of(grammar.model, task),
+            task.shape(grammar.model),
             examples.P,
             data,
             whole_number("network_seed", network_seed, 0),
             blocks=examples.blocks if method.online else None,
-            validation=examples.validation() if task.validates and not method.online else None,
+            validation=examples.validation() if method.validates else None,
             observer=recorder,
             one_thread=one_thread,
         )
     )
-    scores, converged = fit.scores(test), fit.status == "converged"
+    scores, on_seen = fit.scores(test), fit.scores(seen)
+    status = fit.status
+    if status == "converged" and method.has_network and _blown_up(scores, on_seen, seen):
+        status = "diverged"
+    converged = status == "converged"
     error, more = float(np.mean(scores.argmax(axis=1) != test.labels)), scorer(scores)
     loss = more.pop("test_loss", None)
-    mistakes = None if method.online else fit.scores(seen).argmax(axis=1) != seen.labels
+    mistakes = None if method.online else on_seen.argmax(axis=1) != seen.labels
     return Run(
-        status=fit.status,
+        status=status,
         steps=fit.steps,
         test_error=error if converged else None,
         relative_error=error / task.chance(grammar.model) if converged else None,
@@ -155,9 +163,20 @@ def run_of(examples: Examples, network_seed: int, *, one_thread: bool) -> Run:
     )
 
 
+def _blown_up(on_test: Array, on_seen: Array, seen: Sample) -> bool:
+    """A course sees each loss before its step, so the last step can still wreck the network.
+
+    It is wrecked if it has no finite output, has lost every unit, or does far worse than a uniform
+    guess on inputs like those it was trained on.
+    """
+    if not np.isfinite(on_test).all() or not on_test.any():
+        return True
+    return not cross_entropies(on_seen, seen).mean() < BLOWN_UP * math.log(on_test.shape[-1])
+
+
 def check_run(model: Model, P: int, method: Method) -> None:
     """Refuse a run that cannot be made, before any work."""
-    TASKS[method.task].check(model)
+    method.task.check(model)
     require_memory(
         run_memory(model, P, method),
         f"Training {method.name} on P = {P:,} inputs of d = {model.d:,} tokens",
@@ -167,6 +186,6 @@ def check_run(model: Model, P: int, method: Method) -> None:
 
 def run_memory(model: Model, P: int, method: Method) -> int:
     """Roughly the bytes of a run's data and learner."""
-    task = TASKS[method.task]
-    held = method.held_inputs(P) + held_out_size(model, P, method) * (1 + task.validates)
-    return method.memory(shape_of(model, task), P) + 32 * held * model.d
+    task = method.task
+    held = method.held_inputs(P) + held_out_size(model, P, method) * (1 + method.validates)
+    return method.memory(task.shape(model), P) + 32 * held * model.d

@@ -16,7 +16,7 @@ from rhm_simulations.search.crossings import combined
 from rhm_simulations.store.jobs import Record, StoredRun, failed
 from rhm_simulations.store.spec import USABLE
 from rhm_simulations.store.tables import run_table
-from rhm_simulations.tasks import Target
+from rhm_simulations.tasks.base import Target
 from rhm_simulations.workers.runner import Plan, Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star_asymptotic
@@ -272,7 +272,7 @@ class _Walk:
 def _start(asked: float | str, runs: Experiment) -> float:
     if str(asked).strip().lower() != "forecast":
         return real_number('start, if it is not "forecast",', asked, 0)
-    if runs.method.task != "class":
+    if runs.task.score.has_steps:
         raise InputError("The forecast is for classification. Leave start out, or give a size.")
     return forecast(runs.model).threshold * (_ONLINE_FACTOR if runs.method.online else 1)
 

@@ -5,11 +5,14 @@ The spec alone decides a run's key, its columns in the table, and which runs for
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Any, Self
 
+from rhm_simulations.tasks.base import Task
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.model import Model
 
 USABLE = ("converged", "unknown")
@@ -78,8 +81,8 @@ class RunSpec:
         )
 
     @property
-    def task(self) -> str:
-        return str(self.settings.get("task", "class"))
+    def task(self) -> Task:
+        return task_named(self.settings.get("task"))
 
     def series(self) -> list[Any]:
         """What the runs of one learning curve share, beside the model, as plain JSON values."""
@@ -122,6 +125,8 @@ class RunResult(Scores):
     ----------
     grammar_signal
         A record holds no rules, so it keeps what a plot needs of them. Unlike P*, S is finite.
+    step_p_stars
+        For a loss with steps, this grammar's exact P* of each. None stands for infinity.
     cause, source
         Why a run failed, and the name of the file that it was imported from.
     code
@@ -129,6 +134,7 @@ class RunResult(Scores):
     """
 
     grammar_signal: float | None = None
+    step_p_stars: list[float | None] | None = None
     cause: str | None = None
     source: str | None = None
     code: str | None = None
@@ -142,9 +148,12 @@ class RunResult(Scores):
 
     def columns(self) -> dict[str, Any]:
         floors = {f"floor_{level}": loss for level, loss in enumerate(self.level_losses or ())}
-        return {**vars(self), **floors}
+        sizes = enumerate(self.step_p_stars or (), 1)
+        return {**vars(self), **floors, **{f"step_p_star_{k}": x or math.inf for k, x in sizes}}
 
 
+BY_LEVEL = ("floor_", "step_p_star_")
+"""How the columns begin that a result has one of for each level."""
 _RESULT_FIELDS = frozenset(each.name for each in fields(RunResult))
 
 
@@ -152,8 +161,4 @@ def has_scores(result: Mapping[str, Any], task: str | None) -> bool:
     """Whether a stored result has a status, and the scores that this status promises."""
     if result.get("status") not in USABLE:
         return isinstance(result.get("status"), str)
-    if task == "token":
-        needed = [result.get("test_loss"), *(result.get("level_losses") or [None])]
-    else:
-        needed = [result.get(x) for x in ("test_error", "relative_error", "last_test_error")]
-    return all(type(x) in (int, float) for x in needed)
+    return all(type(x) in (int, float) for x in task_named(task).scores_of(result))

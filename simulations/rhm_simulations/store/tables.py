@@ -10,8 +10,7 @@ import pandas as pd
 
 from rhm_simulations.store.folder import Store
 from rhm_simulations.store.jobs import Record, StoredRun
-from rhm_simulations.store.spec import RunSpec, digest
-from rhm_simulations.tasks import TASKS
+from rhm_simulations.store.spec import BY_LEVEL, RunSpec, digest
 from rhm_theory.exact import formulas
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.model import Model
@@ -67,7 +66,7 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
     own, common = pd.DataFrame(rows), pd.DataFrame(shared)
     # A float cannot hold every seed, so they never pass through one.
     own = own.assign(**{name: pd.array([x[name] for x in rows], "Int64") for name in _SEEDS})
-    floors = [name for name in own if name.startswith("floor_")]
+    floors = [name for name in own if name.startswith(BY_LEVEL)]
     table = own.rename(columns={"test_size": "test_size_used"}).drop(columns="code")
     table = pd.concat([table, common.iloc[own["number"]].reset_index(drop=True)], axis=1)
     table["last_relative_error"] = table["last_test_error"].astype(float) / table["chance"]
@@ -80,7 +79,7 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
 
 def setting_columns(runs: pd.DataFrame) -> list[str]:
     """The columns of `runs` that may tell one series of a learner from another."""
-    added = [x for x in runs if x not in COLUMNS and not str(x).startswith("floor_")]
+    added = [x for x in runs if x not in COLUMNS and not str(x).startswith(BY_LEVEL)]
     return [x for x in ("task", "width", *added, "revision") if x in runs]
 
 
@@ -106,10 +105,10 @@ def _versions(record: Record) -> str | None:
 
 def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str, Any]:
     settings = {**spec.others, **spec.settings, **({"code": code} if code else {})}
-    taken = {*COLUMNS, "chance", "number", "level_losses"} - {"width", "task"}
+    taken = {*COLUMNS, "chance", "number", "level_losses", "step_p_stars"} - {"width", "task"}
     return {
         **{
-            f"setting_{name}" if name in taken or name.startswith("floor_") else name: (
+            f"setting_{name}" if name in taken or name.startswith(BY_LEVEL) else name: (
                 json.dumps(value) if isinstance(value, list | dict) else value
             )
             for name, value in {"width": None, **settings}.items()
@@ -117,12 +116,12 @@ def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str,
         **_model_columns(spec.model),
         "origin": spec.origin,
         "learner": spec.learner,
-        "task": spec.task,
+        "task": spec.task.name,
         "settings": " ".join(f"{name}={value}" for name, value in sorted(settings.items())),
         "may_overlap": bool(spec.settings.get("replace") or spec.may_overlap),
         "series": "s" + digest([spec.model.to_dict(), spec.series(), revision, code], 12),
         "revision": revision,
-        "chance": TASKS[spec.task].chance(spec.model),
+        "chance": spec.task.chance(spec.model),
     }
 
 

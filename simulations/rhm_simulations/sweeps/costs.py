@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rhm_simulations.learners.base import Method
-from rhm_simulations.runs.datasets import Examples, shape_of
+from rhm_simulations.runs.datasets import Examples
 from rhm_simulations.runs.experiments import Experiment, LearnerExperiment
 from rhm_simulations.runs.training import run_of
-from rhm_simulations.tasks import TASKS
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
@@ -108,4 +107,4 @@ def _timed(experiment: Experiment, P: int) -> _Speed | None:
 
 
 def _cost(method: Method, model: Model, P: int) -> float:
-    return method.cost(shape_of(model, TASKS[method.task]), P)
+    return method.cost(method.task.shape(model), P)

@@ -11,7 +11,8 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
-from rhm_simulations.tasks import TASKS, Target
+from rhm_simulations.tasks.base import Target
+from rhm_simulations.tasks.registry import LAST_TOKEN
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.grammar import Source, model_of
 from rhm_validation.claim import Claim
@@ -36,14 +37,14 @@ class Settings:
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     source, model = settings.model, model_of(settings.model)
-    TASKS["token"].target(model, 0.1, None, None)
+    LAST_TOKEN.target(model, 0.1, None, None)
     learners = [sim.Learner(name, task="token", test_size=2048) for name in settings.learners]
     named = [(source, "random" if source is model else "given")]
     grid = Grid(named, learners, {"P": list(settings.sizes)}, settings.grammars, settings.seed, [])
     runs = grid_runs(grid, runner, "Token prediction")
     floors = [f"floor_{level}" for level in range(model.L + 1)]
     sizes = {
-        f"p_star_{level}": TASKS["token"].predicted_size(source, Target(0.5, level))
+        f"p_star_{level}": LAST_TOKEN.predicted_size(source, Target(0.5, level))
         for level in range(1, model.L + 1)
     }
     table = runs[["learner", "P", "seed", "status", "test_loss", *floors]]

@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.search.thresholds import Search
-from rhm_simulations.tasks import TASKS, Target
+from rhm_simulations.tasks.base import Target
+from rhm_simulations.tasks.registry import LAST_TOKEN
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.pairs import step_size_law
 from rhm_validation.claim import Claim
@@ -45,7 +46,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
         rows.append(
             {
                 "step": step,
-                "p_star": TASKS["token"].predicted_size(model, Target(0.5, step)),
+                "p_star": LAST_TOKEN.predicted_size(model, Target(0.5, step)),
                 "law": step_size_law(model, step, weight_sharing=name == "cnn"),
             }
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_validation.curves import Runs, labelled_runs, mean_curves, threshold_table, with_grids
 from rhm_validation.plots.looks import (
@@ -70,7 +71,7 @@ def plot_learning_curves(
     """
     table, ax = _of_one_task(runs), axes(ax)
     chosen = _curves(ax, table, colours, labels, collapse=False)
-    if table["task"].iloc[0] == "token":
+    if _has_steps(table):
         on_curve = table["common"] | ~table.groupby("name")["common"].transform("any")
         draw_floors(ax, ((rows, chosen[name]) for name, rows in table[on_curve].groupby("name")))
         log_axes(ax, P_AXIS, LOSS_AXIS)
@@ -95,7 +96,7 @@ def plot_collapse(
 ) -> Axes:
     """The curves of `plot_learning_curves` against P / (n_c m^L), with the same options."""
     table = _of_one_task(runs)
-    if table["task"].iloc[0] == "token":
+    if _has_steps(table):
         raise InputError(f"{_NO_LAW} Draw them with plot_learning_curves.")
     _curves(ax := axes(ax), table, colours, labels, collapse=True)
     ax.axvline(1, color="black", lw=0.8, label=f"$P$ = {LAW}", zorder=0, gid="note")
@@ -151,12 +152,16 @@ def plot_thresholds(
     return add_legend(ax, legend)
 
 
+def _has_steps(runs: pd.DataFrame) -> bool:
+    return task_named(runs["task"].iloc[0]).score.has_steps
+
+
 def _of_one_task(runs: Runs) -> pd.DataFrame:
     table = labelled_runs(runs)
     if table["task"].nunique() > 1:
         raise InputError(
-            "These runs predict both classes and tokens, whose scores share no axis. "
-            'Choose one, as in runs[runs["task"] == "token"].'
+            "These runs have several tasks, whose scores share no axis. "
+            f"Choose one, as in runs[runs['task'] == {table['task'].iloc[0]!r}]."
         )
     return with_grids(table)
 
@@ -164,7 +169,7 @@ def _of_one_task(runs: Runs) -> pd.DataFrame:
 def _curves(
     ax: Axes, runs: pd.DataFrame, colours: BySeries, labels: BySeries, *, collapse: bool
 ) -> dict[str, Look]:
-    chosen, token = looks(ax, runs["name"], colours, labels), runs["task"].iloc[0] == "token"
+    chosen, token = looks(ax, runs["name"], colours, labels), _has_steps(runs)
     runs = runs.assign(x=runs["P"] / (runs["p_star_asymptotic"] if collapse else 1))
     sizes = runs.groupby(["name", "seed"], dropna=False)["P"].transform("nunique")
     own = ~runs["common"] & (sizes > 1) & runs["seed"].notna()
@@ -224,5 +229,5 @@ def draw_floors(ax: Axes, series: Iterable[tuple[pd.DataFrame, Look]]) -> None:
 
 def _style(rows: pd.DataFrame, look: Look) -> dict[str, Any]:
     """Hollow points where test inputs may be training inputs, which only matters for classes."""
-    hollow = rows["may_overlap"].any() and ("task" not in rows or rows["task"].iloc[0] == "class")
+    hollow = rows["may_overlap"].any() and not ("task" in rows and _has_steps(rows))
     return {"color": look.colour, **({"mfc": "white"} if hollow else {})}

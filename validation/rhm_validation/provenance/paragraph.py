@@ -8,6 +8,7 @@ import pandas as pd
 
 from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, RESAMPLES, TOO_NARROW
 from rhm_simulations.search.thresholds import Threshold
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_validation.curves import Runs, table_of_runs, threshold_table
@@ -273,16 +274,16 @@ def _search(writer: Writer, found: Threshold, series: Series) -> Iterator[str]:
 def _thresholds(
     writer: Writer, runs: pd.DataFrame, level: float | None, share: float | None
 ) -> Iterator[str]:
-    for task, name, value in (("class", "level", level), ("token", "share", share)):
+    options = runs["task"].map(lambda task: task_named(task).score.option)
+    for name, other, value in (("level", "share", level), ("share", "level", share)):
         if value is None:
             continue
-        if (rows := runs[runs["task"] == task]).empty:
-            other = "share" if name == "level" else "level"
-            raise InputError(f"{name} is for the task {task!r}, which no run has. Give {other}.")
+        if (rows := runs[options == name]).empty:
+            raise InputError(f"{name} is for a task which no run has. Give {other}.")
         found = threshold_table(rows, **{name: value})
         if found.empty:
             raise InputError("These grammars' losses have no steps. Leave share out.")
-        yield _definition(writer, *((value, None) if task == "class" else (None, value)))
+        yield _definition(writer, *((value, None) if name == "level" else (None, value)))
         if len(counts := found["grammars"][found["grammars"] > 1]):
             given = (rows["origin"] == "given").any()
             over = "grammars" + ", or over the repeats of a fixed one" * bool(given)
@@ -290,7 +291,7 @@ def _thresholds(
         for row in found.astype(object).where(found.notna(), None).to_dict("records"):
             yield writer.say(
                 "For {series}"
-                + ", step {step}" * (task == "token")
+                + ", step {step}" * (row["step"] is not None)
                 + ", the threshold"
                 + " of the mean curve" * (not row["grammars"])
                 + " was {result}.",

@@ -5,13 +5,16 @@ statistics, groups the patches into v clusters by Ward's method, and rewrites th
 the clusters as symbols. At the top, each tuple takes its most frequent label.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners.base import Fit, Method, Problem, Shape
-from rhm_theory.model import Level
+from rhm_simulations.learners.base import Fit, Method, Problem
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import Stored
+from rhm_theory.model import Level, Model
 from rhm_theory.support.inputs import Array
 from rhm_theory.tuples import find_keys, tuple_keys
 
@@ -30,6 +33,20 @@ class Clustering(Method):
 
     def cost(self, shape: Shape, P: int) -> float:
         return (P + self.test_size) * shape.d
+
+    @classmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        counts = (
+            "their distribution over the classes at the first position"
+            if stored.take("positions") == "one"
+            else "their joint distribution over positions and classes"
+        )
+        yield (
+            "The learner used no gradient. Level by level, it grouped the tuples of the training "
+            f"set into as many clusters as there are symbols, by Ward's method on {counts}, and "
+            "rewrote the inputs with the clusters as symbols. Each tuple of the top level took its "
+            "most frequent label."
+        )
 
     def fit(self, problem: Problem) -> Fit:
         model, data = problem.shape.model, problem.data

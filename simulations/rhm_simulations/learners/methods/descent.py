@@ -2,11 +2,12 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rhm_simulations.learners.base import Method, Problem, Shape
+from rhm_simulations.learners.base import Method, Problem
+from rhm_simulations.learners.networks.architecture import MOMENTUM
 from rhm_simulations.learners.training.courses import (
     BLOCK_STEPS,
     Course,
@@ -16,8 +17,12 @@ from rhm_simulations.learners.training.courses import (
 )
 from rhm_simulations.learners.training.schedule import Schedule
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import Stored
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
+
+SGD = f"stochastic gradient descent with momentum {MOMENTUM}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +30,6 @@ class Descent(Method):
     """Stochastic gradient descent on the cross-entropy."""
 
     has_network = True
-    task: str = "class"
     online: bool = False
     batch_size: int = 128
     stop_loss: float = 1e-2
@@ -37,7 +41,7 @@ class Descent(Method):
     record_layers: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not self.replace and (self.online or self.task == "token"):
+        if not self.replace and (self.online or self.task.score.has_steps):
             raise InputError(
                 "Online training and token prediction draw every input independently, so that the "
                 "test loss is the true one. Leave replace out."
@@ -45,18 +49,18 @@ class Descent(Method):
 
     @classmethod
     def defaults(cls, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-        independent = given.get("online") or given.get("task") == "token"
+        independent = given.get("online") or given["task"].score.has_steps
         usual = super().defaults(model, given) | ({"replace": True} if independent else {})
         # Stopping on a validation set takes some fifty epochs, however large P is.
-        return usual | ({"max_steps": 1_000_000} if given.get("task") == "token" else {})
+        return usual | ({"max_steps": 1_000_000} if given["validates"] else {})
 
     def unused(self) -> dict[str, str]:
         idle = dict.fromkeys(("record_steps", "record_layers"), "record names nothing")
         unused = {} if self.record else idle
         if self.online:
             return unused | dict.fromkeys(("stop_loss", "max_steps"), "an online run ends at P")
-        if self.task == "token":
-            return unused | {"stop_loss": "token prediction stops on its validation loss"}
+        if self.validates:
+            return unused | {"stop_loss": "training stops on its validation loss"}
         return unused
 
     def held_inputs(self, P: int) -> int:
@@ -74,7 +78,7 @@ class Descent(Method):
         if self.online:
             return batches * step
         steps = self.typical_steps(shape, P)
-        if self.task == "class":
+        if not self.validates:
             return min(steps, self.max_steps) * step
         steps = min(EarlyStopping.typical_steps(steps, batches), self.max_steps)
         # The validation set is tested some 40 times, and a forward pass is a third of a step.
@@ -93,6 +97,17 @@ class Descent(Method):
 
     @abstractmethod
     def step_cost(self, shape: Shape, batch: int) -> float: ...
+
+    @classmethod
+    def describe_descent(
+        cls, stored: Stored, validates: bool, optimiser: str, rate: str, protocol: str = "quick"
+    ) -> Iterator[str]:
+        online = stored.take("online")
+        course = Online if online else EarlyStopping if validates else Epochs
+        usual = {"cpu": "", "torch": ", with PyTorch's automatic differentiation,"}
+        device = usual.get(stored.take("device"), " on the device {device}")
+        yield f"Training{device} minimised the cross-entropy by {optimiser}, in {course.batches}."
+        yield from course.describe(stored, f"The learning rate started at {rate}, and", protocol)
 
     def course(self, problem: Problem, rate: float, protocol: str = "quick") -> Course:
         if problem.blocks is not None:

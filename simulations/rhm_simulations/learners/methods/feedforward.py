@@ -1,15 +1,17 @@
 """The matched CNN, and its relatives without weight sharing, locality or depth."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rhm_simulations.learners.base import Fit, Problem, Shape
-from rhm_simulations.learners.methods.descent import Descent
+from rhm_simulations.learners.base import Fit, Problem
+from rhm_simulations.learners.methods.descent import SGD, Descent
 from rhm_simulations.learners.networks.architecture import MOMENTUM, Architecture
 from rhm_simulations.learners.networks.weights import Weights
 from rhm_simulations.learners.training.loop import descend
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import Stored
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError
 
@@ -24,6 +26,9 @@ LAZY_FROM = 10
 @dataclass(frozen=True, kw_only=True)
 class CNN(Descent):
     name = "cnn"
+    layers: ClassVar[str] = (
+        "a convolutional network of $L$ ReLU layers, whose filter size and stride are $s$"
+    )
     least_width: ClassVar[int] = 32
     protocol: str = "quick"
     width: int
@@ -92,6 +97,37 @@ class CNN(Descent):
             by_torch = torch_trainer(net, problem.shape, problem.seed, self.device, decay)
             return descend(by_torch, course, problem)
 
+    @classmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        yield (
+            f"The learner was {cls.layers}. It had width {{width}}, no biases and a linear "
+            "readout. Its weights started as standard normal variables. Each hidden layer's sum "
+            "was divided by the square root of its fan-in, and the readout by $H$."
+        )
+        usual = math.isclose(stored.take("input_scale"), math.sqrt(model.levels[-1].v))
+        yield f"Tokens were centred one-hot vectors of norm {'$√v$' if usual else '{input_scale}'}."
+        if stored.take("output_scale"):
+            yield (
+                "The output was $α$ times the change of the network's function since "
+                "initialisation, with {output_scale}."
+            )
+
+    @classmethod
+    def describe_training(cls, stored: Stored, validates: bool) -> Iterator[str]:
+        rate = "{learning_rate} $H$"
+        if stored.take("output_scale"):
+            rate += (
+                f" $/ G$, where $G = α$ max$(1, α/{LAZY_FROM})$ from $α = 1$ on, and below that "
+                "$α$ to the power of 2 over the number of weight layers"
+            )
+        yield from cls.describe_descent(stored, validates, SGD, rate, stored.take("protocol"))
+        if stored.take("weight_decay"):
+            yield (
+                "As weight decay, each step took from each weight a share of {weight_decay} times "
+                "the ratio of the current to the initial learning rate."
+            )
+        yield "The settings were based on the software's {protocol} protocol."
+
     def load(self, shape: Shape, seed: int, arrays: Mapping[str, Array]) -> "torch.nn.Module":
         net = self.architecture(shape)
         hidden = (arrays[f"layers.{k}.weight"] for k in range(len(net.filters)))
@@ -103,6 +139,10 @@ class LCN(CNN):
     """The locally connected network: the matched CNN with its own filters at each position."""
 
     name = "lcn"
+    layers = (
+        "a locally connected network of $L$ ReLU layers, whose filter size and stride are $s$, "
+        "with separate weights at each position"
+    )
 
     def architecture(self, shape: Shape) -> Architecture:
         return replace(super().architecture(shape), shared=False)
@@ -111,6 +151,7 @@ class LCN(CNN):
 @dataclass(frozen=True, kw_only=True)
 class Shallow(CNN):
     name = "shallow"
+    layers = "a network of one fully connected ReLU layer"
     least_width = 512
 
     def architecture(self, shape: Shape) -> Architecture:
@@ -120,6 +161,7 @@ class Shallow(CNN):
 @dataclass(frozen=True, kw_only=True)
 class MLP(CNN):
     name = "mlp"
+    layers = "a network of {depth} fully connected ReLU layers"
     least_width = 128
     depth: int
 

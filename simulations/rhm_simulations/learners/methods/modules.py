@@ -3,15 +3,17 @@
 import inspect
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from rhm_simulations.learners.base import Fit, Problem, Shape
-from rhm_simulations.learners.methods.descent import Descent
+from rhm_simulations.learners.base import Fit, Problem
+from rhm_simulations.learners.methods.descent import SGD, Descent
 from rhm_simulations.learners.networks.architecture import MOMENTUM
 from rhm_simulations.learners.training.loop import descend
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import ASK, Stored
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, one_of
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 _RATES = {"sgd": 0.05, "adam": 1e-3, "adamw": 1e-3}
 _ADAMW_DECAY = 0.01  # torch's default
 HEADS = 4
+_OPTIMISERS = {"sgd": SGD, "adam": "Adam", "adamw": "AdamW"}
+_UNIT_TOKENS = "Tokens were centred one-hot vectors of norm 1."
 _TRANSFORMER_RATE = 3e-3
 _SEEDING = threading.Lock()  # runs that share a GPU share a process, and so its random state
 
@@ -74,6 +78,14 @@ class ModuleLearner(Descent):
             optimiser = self._optimiser(module, False)
             eager = autograd.AutogradTrainer(module, optimiser, problem.shape, device)
             return descend(eager, self.course(problem, 1.0), problem)
+
+    @classmethod
+    def describe_training(cls, stored: Stored, validates: bool) -> Iterator[str]:
+        own = "our own optimiser {optimiser} (code fingerprint {optimiser_code})"
+        optimiser = own if "optimiser_code" in stored else _OPTIMISERS[stored.take("optimiser")]
+        decay = " (weight decay {weight_decay})" * bool(stored.take("weight_decay"))
+        rate = "{learning_rate}" if "learning_rate" in stored else "the optimiser's own value"
+        return cls.describe_descent(stored, validates, optimiser + decay, rate)
 
     def load(self, shape: Shape, seed: int, arrays: Mapping[str, Array]) -> "torch.nn.Module":
         import torch
@@ -160,6 +172,14 @@ class OwnNetwork(ModuleLearner):
         module: torch.nn.Module = self.network(shape, **self._keywords())
         return copied(module) if self.network.holds_weights else module
 
+    @classmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        yield (
+            "The learner was our own PyTorch module, built by {network} (code fingerprint "
+            f"{{network_code}}). {ASK}"
+        )
+        yield _UNIT_TOKENS
+
     def _keywords(self) -> dict[str, Any]:
         sizes = {"width": self.width, "depth": self.depth}
         return {**self.arguments, **{name: size for name, size in sizes.items() if size}}
@@ -192,6 +212,16 @@ class Transformer(ModuleLearner):
         from rhm_simulations.learners.networks.transformer import PreNormTransformer
 
         return PreNormTransformer(shape, self.width, self.depth, HEADS)
+
+    @classmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        yield (
+            "The learner was a pre-norm transformer of depth {depth} and width {width}, with "
+            f"learnt token and position embeddings. Each block had {HEADS} heads of unmasked "
+            "attention and a ReLU perceptron of width $4H$, and the output was read from the last "
+            "position."
+        )
+        yield _UNIT_TOKENS
 
     def memory(self, shape: Shape, P: int) -> int:
         rows = max(min(P, self.batch_size) * self.depth, 512) * shape.d

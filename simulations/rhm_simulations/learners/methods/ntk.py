@@ -1,6 +1,6 @@
 """Kernel regression with the neural tangent kernel of an infinitely wide network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners.base import Fit, Method, Problem, Shape
+from rhm_simulations.learners.base import Fit, Method, Problem
+from rhm_simulations.learners.methods.feedforward import CNN, Shallow
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import Stored
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, integer_array
 from rhm_theory.support.memory import require_memory
@@ -72,6 +75,15 @@ class KernelRegression(Method):
 
     def cost(self, shape: Shape, P: int) -> float:
         return P * (P / 2 + self.test_size + min(P, self.test_size)) * shape.d + P**3 / 500
+
+    @classmethod
+    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        network = Shallow if stored.take("kernel") == Shallow.name else CNN
+        yield (
+            "The learner was kernel ridge regression with the infinite-width neural tangent kernel "
+            f"of {network.layers}, on centred one-hot tokens and labels. The ridge was {{ridge}} "
+            "times the kernel's diagonal, and the largest output gave the class."
+        )
 
     def fit(self, problem: Problem) -> Fit:
         import scipy.linalg

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rhm_simulations.learners.base import Shape
 from rhm_simulations.seeds import generator
+from rhm_simulations.shape import Shape
 from rhm_theory.support.inputs import Array
 
 MOMENTUM = 0.9

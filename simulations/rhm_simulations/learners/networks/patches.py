@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rhm_simulations.learners.base import Shape
 from rhm_simulations.learners.networks.architecture import Architecture
+from rhm_simulations.shape import Shape
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
 from rhm_theory.support.memory import require_memory

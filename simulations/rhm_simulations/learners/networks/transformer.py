@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from rhm_simulations.learners.base import Shape
+from rhm_simulations.shape import Shape
 
 
 class Block(nn.Module):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rhm_simulations.data.encoding import one_hot
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners.base import Shape
+from rhm_simulations.shape import Shape
 from rhm_theory.support.inputs import Array, InputError
 
 _ENCODED_ENTRIES = 2**17  # batches are encoded together, as many as stay in the cache

@@ -3,14 +3,17 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from rhm_simulations.data.sampler import Sample
-from rhm_simulations.learners.base import Observed, Problem, Shape, Status
+from rhm_simulations.learners.base import Observed, Problem, Status
+from rhm_simulations.learners.training import schedule as rules
 from rhm_simulations.learners.training.schedule import EXPLODED_LOSS, Schedule
 from rhm_simulations.seeds import generator
+from rhm_simulations.shape import Shape
+from rhm_simulations.wording import Stored
 from rhm_theory.support.inputs import Array
 
 BLOCK_STEPS = 256
@@ -21,6 +24,12 @@ _PATIENCE_STEPS, _PATIENCE_EPOCHS = 200, 3
 _FIRST_PATIENCE_SHARE, _FIRST_PATIENCE_EPOCHS = 0.5, 1000
 RATE_CUTS, RATE_CUT = 2, 0.25
 _LEAST_GAIN = 1e-4  # nats: where contexts decide the token, the loss creeps down for ever
+_OFF_PLATEAU, _FITTING, _PLATEAU_PATIENCES = 0.005, 0.95, 50
+_HALVING = f"was halved at each of the first {rules.MOST_HALVINGS} stalls"
+_STALL = (
+    "A stall is a stretch of at least {} without a new lowest loss, once the loss has been below "
+    "0.8 times that of a uniform guess."
+)
 
 
 class Trainer(Observed, Protocol):
@@ -48,6 +57,9 @@ class Stretch(NamedTuple):
 class Course(ABC):
     """After each stretch, the loop sets `summed_loss` before it asks for the next."""
 
+    batches: ClassVar[str] = (
+        "equal batches of at most {batch_size} inputs, reshuffled at each epoch"
+    )
     status: Status = "out_of_steps"
     loss = summed_loss = math.nan
 
@@ -56,6 +68,11 @@ class Course(ABC):
 
     @abstractmethod
     def stretches(self, trainer: Trainer) -> Iterator[Stretch]: ...
+
+    @staticmethod
+    @abstractmethod
+    def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
+        """The rate and the stopping, for a methods paragraph. `start` opens the first sentence."""
 
     def finish(self, trainer: Trainer) -> None:  # noqa: B027
         """Leave the trainer with the weights that are the run's result."""
@@ -97,12 +114,31 @@ class Epochs(_Passes):
                 self.status = "converged"
                 return
 
+    @staticmethod
+    def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
+        if protocol == "paper":
+            epochs = rules.ANNEALING_EPOCHS
+            yield f"{start} fell to a tenth of that along a cosine over the first {epochs} epochs."
+        else:
+            yield f"{start} {_HALVING}."
+        decays = bool(stored.take("weight_decay"))
+        settled = f", or had stalled {rules.MOST_HALVINGS + 1} times" * decays
+        stall = [_STALL.format(f"{rules.STALL_EPOCHS} epochs and {rules.STALL_STEPS} steps")]
+        yield from stall * (protocol != "paper")
+        yield (
+            "A run had converged when the mean training loss of an epoch was at most {stop_loss}"
+            f"{settled}, within {{max_steps}} steps."
+        )
+        yield from stall * (protocol == "paper" and decays)
+
 
 class EarlyStopping(_Passes):
     """Until the validation loss stops falling. The result is the network at its lowest.
 
     At each stall the run goes back to its best weights and cuts its rate. The last stall ends it.
     The wait for the first grows with the run, to outlast the plateaus between the loss's steps.
+    A network that neither generalises nor fits its training set is still on its first plateau.
+    That is no stall: the run waits, and if nothing comes it has not converged.
     """
 
     def __init__(
@@ -112,7 +148,8 @@ class EarlyStopping(_Passes):
         self.rate, self.validation = rate, validation
 
     def stretches(self, trainer: Trainer) -> Iterator[Stretch]:
-        self.best, lowest = trainer.snapshot(), self._validation_loss(trainer)
+        self.best, lowest = trainer.snapshot(), math.inf
+        uniform, trained = math.log(self.problem.shape.n_outputs), False
         batches = len(self.edges) - 1
         least, most = _patience(batches), _FIRST_PATIENCE_EPOCHS * batches
         step = improved = cuts = 0
@@ -132,16 +169,28 @@ class EarlyStopping(_Passes):
                     self.status = "diverged"
                     return
                 plateau = 0 if cuts else min(most, _FIRST_PATIENCE_SHARE * improved)
+                trained |= loss < uniform - _OFF_PLATEAU or total / seen < _FITTING * uniform
+                if not trained and step >= _PLATEAU_PATIENCES * least:
+                    return
                 if loss < lowest - _LEAST_GAIN:
                     self.best, lowest, improved = trainer.snapshot(), loss, step
                     self.loss = total / seen
-                elif step - improved >= max(least, plateau):
+                elif trained and step - improved >= max(least, plateau):
                     if cuts == RATE_CUTS:
                         self.status = "converged"
                         return
                     trainer.restore(self.best)
                     cuts, improved = cuts + 1, step
                 total, seen = 0.0, 0
+
+    @staticmethod
+    def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
+        yield (
+            f"{start} whenever the validation loss stopped falling, training went back to its "
+            f"best weights and multiplied the rate by {RATE_CUT}. A run had converged when the "
+            f"loss stopped falling again after {RATE_CUTS} such cuts, within {{max_steps}} steps. "
+            "The weights with the lowest validation loss were tested."
+        )
 
     @staticmethod
     def typical_steps(to_fit: float, batches: int) -> float:
@@ -160,6 +209,8 @@ class EarlyStopping(_Passes):
 
 class Online(Course):
     """One step on each batch of fresh inputs. A longer run begins as one of whole batches does."""
+
+    batches = "batches of {batch_size} inputs"
 
     def __init__(
         self, blocks: Callable[[int], Iterator[Sample]], shape: Shape, batch_size: int, rate: float
@@ -182,6 +233,12 @@ class Online(Course):
                 self.status = "diverged"
                 return
         self.status = "converged"
+
+    @staticmethod
+    def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
+        yield f"{start} {_HALVING}."
+        yield _STALL.format(f"{rules.STALL_EPOCHS} blocks of {BLOCK_STEPS} steps")
+        yield "A run counted as converged if it reached $P$ inputs without diverging."
 
 
 def _patience(batches: int) -> int:

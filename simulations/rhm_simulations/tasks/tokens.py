@@ -1,14 +1,15 @@
-"""What is predicted: the examples, the scores, and the size that theory expects."""
+"""Predicting tokens, whose loss descends through an exact optimum for each level of context."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhm_theory.exact.predictions import p_star
+from rhm_simulations.shape import Shape
+from rhm_simulations.tasks.base import Score, Scorer, Target, Task
 from rhm_theory.grammars.grammar import Grammar, model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
@@ -16,107 +17,29 @@ from rhm_theory.support.inputs import Array, InputError, real_number, whole_numb
 if TYPE_CHECKING:
     from rhm_simulations.data.sampler import Sample
 
-Scorer = Callable[[Array], dict[str, Any]]
-"""From a learner's scores on the test set to the fields of a `Run` that the task adds."""
-
 _LEAST_STEP = 1e-9  # nats
 
 
 @dataclass(frozen=True)
-class Target:
-    """A threshold is the size at which `Task.remaining` falls to `remaining`.
-
-    For token prediction, `step` is the level whose optimum the loss is heading for.
-    """
-
-    remaining: float
-    step: int | None = None
-
-
-class Task(ABC):
-    validates: ClassVar[bool] = False
-    """Whether training stops on a validation set, because the labels cannot be fitted exactly."""
-
-    @abstractmethod
-    def vocabulary(self, model: Model) -> int:
-        """The number of symbols in an input."""
-
-    @abstractmethod
-    def outputs(self, model: Model) -> int: ...
-
-    def chance(self, model: Model) -> float:
-        """The error of a uniform guess."""
-        return 1 - 1 / self.outputs(model)
-
-    @abstractmethod
-    def inputs(self, model: Model, tokens: Array) -> Array: ...
-
-    @abstractmethod
-    def examples(self, model: Model, drawn: "Sample") -> "Sample": ...
-
-    @abstractmethod
-    def scorer(self, grammar: Grammar, test: "Sample") -> Scorer: ...
-
-    def check(self, model: Model) -> None:  # noqa: B027
-        """Refuse a model whose best possible score is out of reach."""
-
-    @abstractmethod
-    def target(self, model: Model, level: float, step: int | None, share: float | None) -> Target:
-        """The target that the arguments of `threshold` ask for."""
-
-    @abstractmethod
-    def remaining(self, columns: Any, target: Target) -> Any:
-        """The share of the way to the best score that is left, from one run's columns or many."""
-
-    @abstractmethod
-    def predicted_size(self, source: Model | Grammar, target: Target) -> float:
-        """The exact size at which the correlations that the target needs meet their noise."""
-
-
-class Classification(Task):
-    """The class, from all the tokens. The best possible error is zero."""
-
-    def vocabulary(self, model: Model) -> int:
-        return model.levels[-1].v
-
-    def outputs(self, model: Model) -> int:
-        return model.n_classes
-
-    def inputs(self, model: Model, tokens: Array) -> Array:
-        return tokens
-
-    def examples(self, model: Model, drawn: "Sample") -> "Sample":
-        return drawn
-
-    def scorer(self, grammar: Grammar, test: "Sample") -> Scorer:
-        return lambda scores: {}
-
-    def target(self, model: Model, level: float, step: int | None, share: float | None) -> Target:
-        if step is not None or share is not None:
-            raise InputError('step and share are for task="token". For the class, give level.')
-        return Target(real_number("level", level, 0, 1))
-
-    def remaining(self, columns: Any, target: Target) -> Any:
-        return columns["relative_error"]
-
-    def predicted_size(self, source: Model | Grammar, target: Target) -> float:
-        return p_star(source)
-
-
 class LastToken(Task):
     """The last token, from the others. One more symbol, v, stands in its place."""
 
-    validates = True
+    goal = "the last token"
+    score = Score("test_loss", "last_test_loss", "share", has_steps=True)
 
-    def vocabulary(self, model: Model) -> int:
-        return model.levels[-1].v + 1
+    def shape(self, model: Model) -> Shape:
+        v = model.levels[-1].v
+        return Shape(model.d, v + 1, v, model)
 
-    def outputs(self, model: Model) -> int:
-        return model.levels[-1].v
+    def validates(self, model: Model) -> bool:
+        return True
+
+    def scores_of(self, result: Mapping[str, Any]) -> list[Any]:
+        return [result.get("test_loss"), *(result.get("level_losses") or [None])]
 
     def inputs(self, model: Model, tokens: Array) -> Array:
         masked = tokens.copy()
-        masked[:, -1] = self.outputs(model)
+        masked[:, -1] = self.shape(model).n_outputs
         return masked
 
     def examples(self, model: Model, drawn: "Sample") -> "Sample":
@@ -191,5 +114,24 @@ class LastToken(Task):
             return pair_correlation(source, *pair).p_star
         return mean_pair_p_star(source, *pair)
 
+    def targets(self, columns: Mapping[str, Any], level: float, share: float) -> list[Target]:
+        """One for each level at which some grammar's loss has a step."""
+        floors = [columns[f"floor_{k}"] for k in range(sum("floor_" in x for x in columns))]
+        steps = enumerate(pairwise(floors), 1)
+        return [Target(1 - share, k) for k, (high, low) in steps if any(high - low > _LEAST_STEP)]
 
-TASKS: dict[str, Task] = {"class": Classification(), "token": LastToken()}
+    def step_sizes(self, grammar: Grammar) -> list[float]:
+        return [self.predicted_size(grammar, Target(0.5, k + 1)) for k in range(grammar.model.L)]
+
+    def describe(self) -> str:
+        return (
+            "The task was to predict the last token from the others {language}, with an extra "
+            "symbol in its place."
+        )
+
+    def describe_score(self) -> str:
+        return (
+            "The test loss is the grammar's exact optimum plus the mean Kullback-Leibler "
+            "divergence from the exact posterior to the prediction, whose expectation is the "
+            "cross-entropy."
+        )

@@ -1,0 +1,1 @@
+"""What is predicted. No code outside this folder tests a task's name."""

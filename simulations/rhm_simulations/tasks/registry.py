@@ -1,0 +1,16 @@
+"""Every task, by name."""
+
+from rhm_simulations.tasks.base import Task
+from rhm_simulations.tasks.classification import Classification
+from rhm_simulations.tasks.tokens import LastToken
+from rhm_theory.support.inputs import one_of
+
+CLASS, LAST_TOKEN = Classification("class"), LastToken("token")
+TASKS: dict[str, Task] = {task.name: task for task in (CLASS, LAST_TOKEN)}
+
+
+def task_named(name: object) -> Task:
+    """No name means classification, as in a run that was stored without one."""
+    if name is None:
+        return CLASS
+    return TASKS.get(str(name)) or TASKS[one_of("task", name, TASKS)]

@@ -1,0 +1,59 @@
+"""What every registered task must do, under its own name and under another."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+import rhm_validation as validation
+from rhm_simulations.tasks.registry import TASKS
+
+MODEL = rhm.Model(v=6, m=2, L=2)
+ROOT = Path(__file__).parents[2]
+
+
+def outcome(task, rhm_command):
+    learner = {"task": task.name, "test_size": 100, "record": ["error", "test_loss"]}
+    spec = {"models": MODEL, "sizes": [3, 40], "learners": learner, "grammars": 2}
+    runs = sim.sweep(spec, task.name, workers=0).runs
+    found = sim.threshold(MODEL, task=task.name, test_size=100, grammars=1, max_runs=2, workers=0)
+    option = {task.score.option: 0.5}
+    sizes = "-v 6 -m 2 -L 2 --task", task.name
+    return {
+        "scores": runs[task.score.column].tolist(),
+        "steps": runs["steps"].tolist(),
+        "data": sim.load_data(task.name, runs["key"][0])[0].tokens.tolist(),
+        "history": sim.load_history(task.name)["value"].tolist(),
+        "search": found.runs[task.score.column].tolist(),
+        "thresholds": validation.threshold_table(runs).drop(columns="series").to_csv(),
+        "methods": validation.methods(runs, **option),
+        "axis": validation.plot_learning_curves(runs).get_ylabel(),
+        "plan": sim.plan(spec)["bytes"].tolist(),
+        "train": rhm_command(f"train -P 30 --test-size 50 {sizes[0]}", sizes[1]).out,
+        "predict": rhm_command(f"predict --grammars 3 {sizes[0]}", sizes[1]).out,
+    }
+
+
+@pytest.mark.parametrize("name", list(TASKS))
+def test_a_renamed_copy_does_just_the_same(name, monkeypatch, rhm_command):
+    task, copy = TASKS[name], replace(TASKS[name], name="copy")
+    monkeypatch.setitem(TASKS, "copy", copy)
+    original = outcome(task, rhm_command)
+    assert outcome(copy, rhm_command) == original
+    assert np.mean(original["scores"][:2]) > np.mean(original["scores"][2:])
+    assert task.goal in original["methods"]
+    files = rhm_command("plot copy --json").json["files"]
+    assert {"copy/copy_curves.pdf", "copy/copy_thresholds.pdf"} <= set(files)
+
+
+def test_no_code_outside_the_tasks_compares_a_name():
+    names = "|".join(TASKS)
+    compared = re.compile(rf"""task\S*\s*(==|!=|in|not in)\s*[(\[{{]?["']({names})["']""")
+    assert compared.search('if runs["task"] == "token":')
+    for folder in ("rhm_cli", "simulations", "validation"):
+        for path in (ROOT / folder).rglob("*.py"):
+            assert not compared.search(path.read_text("utf-8")), path
