@@ -1,4 +1,4 @@
-"""Steps a second on a CUDA device, alone and with many runs at once, against one CPU core."""
+"""Steps a second on a CUDA device, against one CPU core."""
 
 import numpy as np
 import torch
@@ -14,12 +14,12 @@ from rhm_simulations.learners.training.autograd import AutogradTrainer
 _P = 160 * BATCH
 
 
-def rate(model: rhm.Model, name: str, device: str, runs: int, steps: int) -> float:
-    """Whole runs, with their data and tests, after one that warms up."""
+def rate(model: rhm.Model, name: str, device: str, steps: int) -> float:
+    """A whole run, with its data and its test, after one that warms up."""
     learner = sim.Learner(name, device=device, max_steps=steps, stop_loss=1e-30)
-    spec = {"models": [model], "learners": [learner], "sizes": [_P], "grammars": runs}
+    spec = {"models": [model], "learners": [learner], "sizes": [_P], "grammars": 1}
     sim.train(rhm.Grammar.random(model), _P, learner=learner, max_steps=5)
-    done = sim.sweep(spec, workers=runs if runs > 1 else 0)
+    done = sim.sweep(spec, workers=0)
     return float(done.runs["steps"].sum() / done.seconds)
 
 
@@ -43,11 +43,8 @@ def main() -> None:
         ("cnn", large, 400),
         ("transformer", small, 150),
     ):
-        cpu = rate(model, name, "cpu", 1, steps)
-        one, many = (rate(model, name, "cuda", runs, 3000) for runs in (1, 16))
+        cpu, gpu = rate(model, name, "cpu", steps), rate(model, name, "cuda", 3000)
         eager = f", {rate_without_graphs(model):.0f} without graphs" if name == "cnn" else ""
         print(
-            f"{name}, {model}: CPU {cpu:.0f}; GPU {one:.0f} ({one / cpu:.1f}x){eager}; "
-            f"16 runs at once {many:.0f} ({many / cpu:.1f}x)",
-            flush=True,
+            f"{name}, {model}: CPU {cpu:.0f}; GPU {gpu:.0f} ({gpu / cpu:.1f}x){eager}", flush=True
         )

@@ -2,10 +2,11 @@
 
 import os
 import tempfile
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,8 @@ from rhm_theory.support.kinds import Kind, kind_of
 from rhm_theory.support.memory import require_memory
 
 PathLike = str | os.PathLike[str]
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds
 
 
 def existing_file(path: PathLike, max_megabytes: int) -> Path:
@@ -97,8 +100,18 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     try:
         with partial.open("wb") as stream:
             yield stream
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while another process has the target open, which is seldom for long."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)

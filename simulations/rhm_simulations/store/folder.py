@@ -1,9 +1,12 @@
 """The result store: a folder with one JSON file per finished job, named by the job's key."""
 
+import errno
 import json
 import os
 import warnings
+import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rhm_simulations.store.jobs import FORMAT, RUN_KINDS, VERSION, Job, Record, StoredRun, failed
@@ -18,6 +21,7 @@ class Store:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.runs = self.folder / "runs"
+        self._checked_inputs: set[str] = set()
 
     def prepare(self) -> "Store":
         writable_folder(self.folder)
@@ -41,30 +45,55 @@ class Store:
         # Release 0.1 kept no fingerprint of a function, and its runs are taken on trust.
         if job.code and record["result"].get("code", job.code) != job.code:
             return None
-        paths = (self.folder / path.format(key=job.key) for path in job.files.values())
-        return record if all(path.exists() for path in paths) else None
+        for name in job.files.values():
+            if not _whole_file(self.folder / name.format(key=job.key)):
+                return None
+        return record
+
+    def restore_inputs(self, job: Job) -> None:
+        """Write any input of a finished job that is missing or cut short. That needs no new run."""
+        for name, content in job.inputs.items():
+            if name not in self._checked_inputs and not _whole_file(self.folder / name):
+                with self._saving():
+                    self._put_file(name, content())
+            self._checked_inputs.add(name)
 
     def put(self, record: Record) -> None:
         """Save a record and its files. A failure never replaces a finished run."""
         path = self.runs / f"{record['key']}.json"
         text = json.dumps({k: x for k, x in record.items() if k != "files"}).encode() + b"\n"
-        try:
+        with self._saving():
             if failed(record):
-                return self._put_failure(path, text)
+                self._put_failure(path, text)
+                return
             for name, content in record.get("files", {}).items():
-                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                with atomic_write(self.folder / name) as stream:
-                    stream.write(content)
+                self._put_file(name, content)
             with atomic_write(path) as stream:
                 stream.write(text)
-        except OSError as error:
-            raise InputError(
-                f"Cannot save a run in {self.runs}: {error.strerror}. The runs saved so far are "
-                "safe. Make room there, and repeat the command to finish the rest."
-            ) from None
 
     def remove(self, key: str) -> None:
         (self.runs / f"{key}.json").unlink(missing_ok=True)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            fix = (
+                "Make room there"
+                if full
+                else "Check that you may write there and that no other program has the file open"
+            )
+            raise InputError(
+                f"Cannot save {error.filename or self.runs}: {error.strerror}. The runs saved so "
+                f"far are safe. {fix}, and repeat the command to finish the rest."
+            ) from None
+
+    def _put_file(self, name: str, content: bytes) -> None:
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(self.folder / name) as stream:
+            stream.write(content)
 
     def _put_failure(self, path: Path, text: bytes) -> None:
         # A finished run arrives by a rename, as another file. So reading and writing through one
@@ -120,6 +149,17 @@ def stored_run(record: Record | None) -> StoredRun | None:
         return StoredRun.of(record) if record and record["kind"] in RUN_KINDS else None
     except _DAMAGE:
         return None
+
+
+def _whole_file(path: Path) -> bool:
+    """Whether a history, a network or a grammar is there, and is not cut short."""
+    if path.suffix == ".npz":
+        return zipfile.is_zipfile(path)  # which reads only the record that ends an archive
+    try:
+        json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _whole(record: Record, key: str) -> bool:

@@ -44,7 +44,7 @@ class Job:
         What the key is made from.
     files
         {name: path in the result folder} of what is kept beside the record. A path may hold
-        "{key}". A stored record is reused only if all of them are there.
+        "{key}". A stored record is reused only if all of them are there, and whole.
     inputs
         {path in the result folder: its content} of what is needed to repeat the job.
     code
@@ -52,7 +52,7 @@ class Job:
     own_code
         Whether the job runs a user's code, whose exceptions stop all the work.
     shares_gpu
-        Whether the job replays graphs on a GPU, beside other such jobs of the same process.
+        Whether the job replays graphs on a GPU. Such jobs run one at a time, in this process.
     """
 
     kind: str

@@ -6,9 +6,11 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 import loky
+import psutil
 
 from rhm_simulations.store.jobs import Job, Record
 from rhm_theory.support.inputs import whole_number
@@ -69,8 +71,8 @@ class _Workers(Pool):
         return self.count
 
     def submit(self, job: Job) -> Future[Record]:
-        if job.shares_gpu:
-            return _in_thread(job)
+        if job.shares_gpu:  # processes would only take turns on it, each with its own memory
+            return _ThisProcess().submit(job)
         for executor in [each for each, future in self.latest.items() if future.done()]:
             try:
                 return self._give(executor, job)
@@ -91,22 +93,15 @@ class _Workers(Pool):
             executor.shutdown(kill_workers=True)
 
 
-def _in_thread(job: Job) -> Future[Record]:
-    """Processes take turns on a GPU, but the streams of one process run side by side."""
-    future: Future[Record] = Future()
-    threading.Thread(target=lambda: future.set_result(job.execute()), daemon=True).start()
-    return future
-
-
 def _start_worker(parent: int) -> None:
     """Leave Ctrl-C and standard output to the parent, and do not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with suppress(psutil.NoSuchProcess):  # os.getppid() never changes on Windows
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

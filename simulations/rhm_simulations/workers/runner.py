@@ -79,11 +79,14 @@ class Runner:
                     except StopIteration as stop:
                         results[index] = stop.value
                         continue
-                    if found := self._store and self._store.finished(job):
+                    if self._store and (found := self._store.finished(job)):
+                        self._store.restore_inputs(job)
                         ready.append((index, found))
-                    else:
-                        flying[self._opened().submit(job)] = (index, job, 1)
-                        capacity = self._opened().capacity()
+                        continue
+                    future = self._opened().submit(job)
+                    flying[future], capacity = (index, job, 1), self._opened().capacity()
+                    if future.done():  # made in this process: save it before the next begins
+                        break
                 report(len(results), self.made - made_before)  # now that both are up to date
                 done = wait(flying, timeout=1, return_when=FIRST_COMPLETED).done
                 for future in sorted(done, key=_broken):  # what has finished is saved first

@@ -5,7 +5,6 @@ The whole step is captured once as a graph that finds its own batch, and is then
 
 import threading
 from contextlib import AbstractContextManager, nullcontext
-from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,9 @@ from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.training.autograd import AutogradTrainer
 from rhm_theory.support.inputs import Array
 
-# torch lists its graphs in one unguarded table. Other threads may replay while one is made or
-# destroyed, but may not make or destroy their own.
-_GRAPHS = threading.Lock()
-# torch hands out 32 streams in rotation. Two runs on one stream would capture each other's work.
-_STREAMS, _MOST_STREAMS = dict[torch.device, SimpleQueue[torch.cuda.Stream]](), 16
+# torch allows one capture at a time in a process, and hands the same streams out again. So runs
+# in threads, a user's or dask's, take turns.
+_TURN = threading.Lock()
 _EAGER_STEPS = 2  # the optimiser makes its state, and the libraries their buffers, outside a graph
 
 
@@ -35,7 +32,7 @@ class CapturedTrainer(AutogradTrainer):
             group["lr"] = torch.zeros((), device=self.device)
         self.order = torch.zeros(0, dtype=torch.int64, device=self.device)
         self.graphs: dict[int, torch.cuda.CUDAGraph] = {}
-        self.stream, self.eager = _free_streams(self.device).get(), _EAGER_STEPS
+        self.stream, self.eager = torch.cuda.Stream(self.device), _EAGER_STEPS
 
     def load(self, data: Sample) -> None:
         if len(data) <= len(self.order):  # a graph reads from where it read before
@@ -43,22 +40,20 @@ class CapturedTrainer(AutogradTrainer):
             self.labels[: len(data)] = self._tensor(data.labels)
             return
         super().load(data)
-        self._destroy_graphs()
+        self.finish()
         self.order = torch.zeros_like(self.labels)
 
     def finish(self) -> None:
-        self._destroy_graphs()
-        _free_streams(self.device).put(self.stream)
-
-    def _destroy_graphs(self) -> None:
-        with _GRAPHS:
+        """Destroy the graphs. torch keeps their memory until no tensor is in it and it is asked."""
+        with _TURN:
+            self.optimiser.zero_grad()
             self.graphs.clear()
+            torch.cuda.empty_cache()
         self.eager = _EAGER_STEPS
 
     def steps(self, order: Array, edges: Array, rate: float) -> float:
         self.module.train()
-        self.stream.wait_stream(torch.cuda.current_stream(self.device))
-        with torch.cuda.stream(self.stream):
+        with _TURN, torch.cuda.stream(self._ready_stream()):
             for group, initial in zip(self.optimiser.param_groups, self.rates, strict=True):
                 group["lr"].fill_(initial * rate)
             self.order[: edges[-1] - edges[0]] = self._tensor(order[edges[0] : edges[-1]])
@@ -76,12 +71,15 @@ class CapturedTrainer(AutogradTrainer):
     def _isolated(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def _ready_stream(self) -> torch.cuda.Stream:
+        self.stream.wait_stream(torch.cuda.current_stream(self.device))
+        return self.stream
+
     def _captured(self, size: int) -> torch.cuda.CUDAGraph:
-        with _GRAPHS:
-            graph = self.graphs[size] = torch.cuda.CUDAGraph()
-            graph.capture_begin(capture_error_mode="thread_local")
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
             self._next_batch(size)
-            graph.capture_end()
+        self.graphs[size] = graph
         return graph
 
     def _next_batch(self, size: int) -> None:
@@ -89,16 +87,3 @@ class CapturedTrainer(AutogradTrainer):
         loss = self._step(self._encoded(self.tokens[rows]), self.labels[rows], self.keep)
         self.total.add_(loss, alpha=size)
         self.cursor.add_(size)
-
-
-def _free_streams(device: torch.device) -> SimpleQueue[torch.cuda.Stream]:
-    """A run takes a stream for itself, and waits if all are taken."""
-    numbered = torch.device(
-        "cuda", torch.cuda.current_device() if device.index is None else device.index
-    )
-    with _GRAPHS:
-        if numbered not in _STREAMS:
-            _STREAMS[numbered] = SimpleQueue()
-            for _ in range(_MOST_STREAMS):
-                _STREAMS[numbered].put(torch.cuda.Stream(numbered))
-        return _STREAMS[numbered]
