@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,7 +26,7 @@ def kernel(function: F) -> F:
     compiled = numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no writable folder, as in a read-only container
         compiled._cache = _Cache(function)
-        compiled.compile = partial(compiled._cache.in_turn, compiled.compile)
+        compiled.compile = partial(compiled._cache.in_turn, compiled.compile, compiled.targetctx)
     return cast(F, compiled)
 
 
@@ -43,34 +43,50 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _sources()
+        self._cache_file = _Entries(self.cache_path, self._impl.filename_base, _sources())
 
-    def in_turn(self, build: Callable[[Any], Any], signature: Any) -> Any:
-        """While the cache is empty, one process compiles and the others wait for its result."""
+    def in_turn(self, build: Callable[[Any], Any], context: Any, signature: Any) -> Any:
+        """If the code is missing, one process compiles and the others wait for its result."""
+        key = self._index_key(signature, context.codegen())
         with contextlib.ExitStack() as turn:
-            with contextlib.suppress(Exception):  # a damaged index, or no locks on this disk
-                if not self._cache_file._load_index():
-                    from filelock import FileLock
+            if self._cache_file.load(key) is None:
+                from filelock import FileLock
 
-                    lock = FileLock(f"{self._cache_file._index_path}.lock", _LONGEST_WAIT)
-                    turn.enter_context(lock)
+                path = Path(self.cache_path, f"{self._cache_file.name(key)}.lock")
+                with contextlib.suppress(Exception):  # with no lock, the work is only done twice
+                    turn.enter_context(FileLock(path, _LONGEST_WAIT))
             return build(signature)
 
     def load_overload(self, *arguments: Any) -> Any:
-        try:
+        with contextlib.suppress(Exception):  # damaged code can raise nearly anything
             return super().load_overload(*arguments)
-        except Exception:  # a damaged file can raise nearly anything
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
+        return None
 
     def save_overload(self, *arguments: Any) -> None:
-        try:
+        with contextlib.suppress(Exception):  # a full disk or quota
             super().save_overload(*arguments)
-        except Exception:  # a full disk or quota
-            # numba writes its index first, which could now lead to an older version's code.
-            with contextlib.suppress(OSError):
-                Path(self._cache_file._index_path).unlink()
+
+
+class _Entries(IndexDataCacheFile):  # type: ignore[misc]
+    """A file for each signature and kind of processor, which says itself what it holds.
+
+    numba numbers its files in an index, which it writes first. After a race or a crash, that index
+    leads to the code of another processor, or of older sources.
+    """
+
+    def name(self, key: Any) -> str:
+        digest = hashlib.sha256(repr((self._version, key)).encode()).hexdigest()
+        return f"{Path(self._index_name).stem}.{digest[:16]}.nbc"
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):  # a damaged file can raise nearly anything
+            holds, data = self._load_data(self.name(key))
+            if holds == (self._source_stamp, key):
+                return data
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self.name(key), ((self._source_stamp, key), data))
 
 
 @cache

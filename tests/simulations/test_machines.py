@@ -1,4 +1,4 @@
-"""The compiler's cache and dask, under faults."""
+"""The compiler's cache, workers and dask, under faults."""
 
 import os
 import resource
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import closing
 from pathlib import Path
 from subprocess import PIPE
 
@@ -15,6 +16,7 @@ import pytest
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.store.jobs import Job
+from rhm_simulations.workers.cluster import Cluster
 from rhm_simulations.workers.runner import Runner
 
 SWEEP = 'grammars = 500\nsizes = [99]\nlearners = ["clustering"]\n[[models]]\nv = 6\nm = 3\nL = 3'
@@ -33,34 +35,80 @@ from rhm_simulations.compiled import kernel
 def scaled(x):
     return factor() * x
 """
+CALL = "from rhm_simulations.caller import scaled as f; print(f({}), len(f.stats.cache_hits))"
+BEFORE_A_WRITE = """
+import os, subprocess, sys
+from numba.core.caching import IndexDataCacheFile as Files
+
+def interrupted(self, path, write=Files._open_for_write):
+    if path.endswith({suffix!r}):
+        Files._open_for_write = write
+        {action}
+    return write(self, path)
+
+Files._open_for_write = interrupted
+"""
 
 
-def test_the_cache_follows_every_source_and_survives_damage(tmp_path):
+@pytest.fixture
+def called(tmp_path):
+    """Calls a kernel in a new process, and gives the result and whether it came from the cache."""
     package = tmp_path / "rhm_simulations"
     package.mkdir()
     shutil.copy(Path(sim.__file__).with_name("compiled.py"), package)
     (package / "__init__.py").touch()
     (package / "caller.py").write_text(CALLER)
 
-    def called(factor, quota=resource.RLIM_INFINITY):
-        """The result, and whether it came from the cache."""
+    def call(factor, x=7, first="", quota=resource.RLIM_INFINITY, **environment):
         (package / "callee.py").write_text(CALLEE.format(factor))
-        script = (
-            "from rhm_simulations.caller import scaled as f; print(f(7), len(f.stats.cache_hits))"
-        )
         return subprocess.check_output(
-            [sys.executable, "-B", "-c", script],
+            [sys.executable, "-B", "-c", first + CALL.format(x)],
             cwd=tmp_path,
-            env={k: x for k, x in os.environ.items() if k != "NUMBA_CACHE_DIR"},
+            env={k: x for k, x in os.environ.items() if k != "NUMBA_CACHE_DIR"} | environment,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (quota, quota)),
         ).split()
 
+    return call
+
+
+def test_the_cache_follows_every_source_and_survives_damage(called, tmp_path):
     assert called(2) == [b"14", b"0"]
-    assert called(3, quota=3000) == [b"21", b"0"]  # room for the index, and none for the code
+    assert called(3, quota=3000) == [b"21", b"0"]  # no room for the code
     assert called(3) == [b"21", b"0"]
-    for file in package.rglob("*.nb?"):
+    for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(b"")
     assert [called(3), called(3)] == [[b"21", b"0"], [b"21", b"1"]]
+
+
+def test_a_crash_while_saving_never_brings_older_code_back(called):
+    assert called(2) == [b"14", b"0"]
+    assert called(3, first=BEFORE_A_WRITE.format(suffix=".nbc", action="os._exit(0)")) == []
+    assert called(3) == [b"21", b"0"]
+
+
+def test_two_kinds_of_processor_may_save_at_once(called):
+    other = {"NUMBA_CPU_NAME": "generic"}
+    command = f"[sys.executable, '-B', '-c', {CALL.format(7)!r}]"
+    action = f"subprocess.run({command}, env=os.environ | {other})"
+    assert called(2, x=0.5) == [b"1.0", b"0"]  # so that the cache is not empty
+    assert called(2, first=BEFORE_A_WRITE.format(suffix="", action=action)) == [b"14", b"0"] * 2
+    assert [called(2), called(2, **other)] == [[b"14", b"1"]] * 2
+
+
+def test_a_worker_ends_with_its_parent_as_on_windows():
+    script = """
+import os, subprocess, sys, time
+from rhm_simulations.workers.pools import _start_worker
+
+parent = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+os.name, os.getppid = "nt", lambda: parent.pid
+_start_worker(parent.pid)
+print("started", flush=True)
+parent.communicate(b"\\n")
+time.sleep(20)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (1, "started\n")
 
 
 @pytest.fixture
@@ -93,6 +141,13 @@ def test_a_fatal_run_costs_two_workers_and_a_users_code_travels(cluster, tmp_pat
     with pytest.raises(ZeroDivisionError) as raised:
         sim.sweep({**spec, "sizes": 2}, scheduler=cluster.scheduler_address)
     assert "far_helper.py" in "".join(traceback.format_exception(raised.value))
+
+
+def test_equal_jobs_are_not_taken_for_one_that_died(cluster):
+    job = Job("test", {"a": 1}, lambda: 1 / 0, own_code=True)
+    with closing(Cluster(cluster.scheduler_address)) as pool:
+        errors = [type(pool.submit(job).exception(60)) for _ in range(3)]
+    assert errors == [ZeroDivisionError] * 3
 
 
 def test_a_result_that_is_lost_on_its_way_is_made_again(cluster, monkeypatch):

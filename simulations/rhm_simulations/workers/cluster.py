@@ -35,7 +35,7 @@ class Cluster(Pool):
                 "Start one with `dask scheduler`, and give the address that it prints."
             ) from None
         self.address = address
-        self._name, self._last_worker = f"rhm-{uuid.uuid4().hex}", time.monotonic()
+        self._last_worker = time.monotonic()
         _CLIENT_LOG.addFilter(self._is_running)  # dask logs tracebacks when it loses a scheduler
 
     def capacity(self) -> int:
@@ -46,8 +46,9 @@ class Cluster(Pool):
         # dask closes a worker for good if it cannot unpickle a task, so the task unpickles the job.
         pickled = cloudpickle.dumps(job)
         future: Future[Record] = Future()
+        counter = ["rhm-starts", uuid.uuid4().hex]  # of its own, since equal jobs may run at once
         with self._connected():
-            task = self.client.submit(_execute, pickled, [self._name, job.key], pure=False)
+            task = self.client.submit(_execute, pickled, counter, pure=False)
             self.client.loop.add_callback(_deliver, task, future)
         return future
 
