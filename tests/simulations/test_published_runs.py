@@ -152,3 +152,22 @@ def test_one_pass_keeps_its_whole_curve_until_the_run_is_imported_again(files):
         losses = sim.load_history(out).query("quantity == 'test_loss'")
         assert losses[["inputs", "value"]].to_numpy().tolist() == [[4 * t, 1 / t] for t in steps]
     assert len(list(out.glob("histories/*/*"))) == 1
+
+
+def test_one_pass_counts_the_inputs_of_every_accumulated_batch(files):
+    options = {"mode": "last", "max_epochs": 1, "accumulation": 3, "train_size": 100}
+    saved(files / "a.pt", [entry(1), entry(4)], **options)
+    assert imported(files)["P"].tolist() == [4 * 4 * 3]
+    errors = sim.load_history(files.parent / "out").query("quantity == 'error'")
+    assert errors[["inputs", "value"]].to_numpy().tolist() == [[12, 0.25], [48, 0.25]]
+
+
+def test_one_pass_sees_no_more_inputs_than_there_are(files):
+    saved(files / "a.pt", [entry(4), entry(5)], mode="last", max_epochs=1, train_size=18)
+    assert imported(files)["P"].tolist() == [18]
+
+
+@pytest.mark.parametrize(("accumulation", "status"), [(1, "out_of_steps"), (2, "unknown")])
+def test_accumulation_shortens_a_run_that_went_to_its_end(files, accumulation, status):
+    saved(files / "a.pt", [entry(128), entry(176)], mode="last", accumulation=accumulation)
+    assert imported(files)["status"].tolist() == [status]
