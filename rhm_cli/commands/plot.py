@@ -161,7 +161,8 @@ def _histories(folder: Path, runs: Any) -> Iterator[tuple[str, Callable[..., obj
     online = runs["key"][runs["online"].eq(True)] if "online" in runs else []
     for quantity in (x for x in QUANTITIES if x in set(history["quantity"])):
         rows = history[history["quantity"] == quantity]
-        layer = "output" if "output" in set(rows["layer"]) else None
+        is_output = rows["layer"] == "output"
+        rows = rows[is_output | ~rows["key"].isin(rows["key"][is_output])]
         against = "inputs" if rows["key"].isin(online).all() else "step"
-        draw = partial(validation.plot_history, rows, layer=layer, against=against)
+        draw = partial(validation.plot_history, rows, against=against)
         yield f"history_{quantity}", draw

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
 import rhm_theory as rhm
+from rhm_simulations.files.settings import setting_pairs
 from rhm_simulations.store.tables import setting_columns
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_validation.experiments import label
@@ -81,6 +82,13 @@ def _differences(siblings: list[dict[str, Any]], settings: list[str]) -> list[li
         if len(set(texts)) > 1 and (helps or named < _MOST_SETTINGS_NAMED):
             parts, named = longer, named + 1
     return parts if named or len(siblings) == 1 else [[str(row["settings"])] for row in siblings]
+
+
+def own_settings(texts: Iterable[str]) -> list[str]:
+    """From each of these entries of the column `settings`, what the others do not all share."""
+    settings = [[_setting(*pair) for pair in setting_pairs(text).items()] for text in texts]
+    shared = set.intersection(*map(set, settings))
+    return [", ".join(x for x in each if x not in shared) for each in settings]
 
 
 def _setting(name: str, value: Any) -> str:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, Job, Record
+from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, REVISION, Job, Record
 from rhm_simulations.store.spec import USABLE, RunResult, RunSpec
 from rhm_theory.support.inputs import InputError, whole_number
 
@@ -20,6 +20,8 @@ class ForeignRun:
     result: RunResult
     history: tuple[tuple[Any, ...], ...] = ()
     """Rows as `Run.history` has them."""
+    revision: int = REVISION
+    """That of the code that made the run, which an export gives."""
 
     @classmethod
     def scored(cls, spec: RunSpec, status: str, error: float | None, **more: Any) -> "ForeignRun":
@@ -37,6 +39,7 @@ class ForeignRun:
     def record(self, source: str) -> Record:
         result = replace(self.result, source=source)
         record = Job("imported", self.spec.to_json(), dict).record(result.to_json())
+        record["revision"] = self.revision
         if self.history:
             content = {"format": HISTORY_FORMAT, "version": FILE_VERSION, "rows": self.history}
             record["files"] = {HISTORY.format(key=record["key"]): json.dumps(content).encode()}

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from rhm_simulations.files.delimited import (
     read_table,
 )
 from rhm_simulations.files.foreign import ForeignRun, zipf_law
-from rhm_simulations.files.settings import is_setting, setting_value
+from rhm_simulations.files.settings import is_setting, setting_pairs, setting_value
 from rhm_simulations.files.units import PERCENT, shares
 from rhm_simulations.store.spec import BY_LEVEL, USABLE, RunSpec
 from rhm_simulations.store.tables import COLUMNS
@@ -109,6 +109,8 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
             runs.append(_run(row, _spec(row, sizes, factors, exported), errors.get(line), exported))
         except InputError as problem:
             raise table.problem(line, str(problem)) from None
+    if exported:
+        runs = _kept_apart(path, runs, [row.get("+series") for row in rows.values()])
     if empty := [line for line in rows if line not in errors]:
         message = f"no result. The {len(empty)} row(s) with none are imported as failed runs."
         warnings.warn(str(table.problem(empty[0], message)), stacklevel=2)
@@ -121,6 +123,26 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
             stacklevel=2,
         )
     return RunTable(runs, exported, [row.get("+key") for row in rows.values()])
+
+
+def _kept_apart(path: Path, runs: list[ForeignRun], series: list[str | None]) -> list[ForeignRun]:
+    """Label the series of an export whose settings read the same, as 1 and "1" do."""
+    readings = [repr((x.spec.model, x.spec.series(), x.revision, x.result.code)) for x in runs]
+    sources = defaultdict(set)
+    for reading, name in zip(readings, series, strict=True):
+        sources[reading] |= {name} - {None}
+    if alike := sorted(str(x) for names in sources.values() if len(names) > 1 for x in names):
+        warnings.warn(
+            f"{path}: the settings of the series {', '.join(alike)} do not tell them apart, so "
+            "each is labelled with its name. To join them, remove the column series.",
+            stacklevel=2,
+        )
+    return [
+        replace(run, spec=replace(run.spec, settings={**run.spec.settings, "label": name}))
+        if name in alike
+        else run
+        for run, name in zip(runs, series, strict=True)
+    ]
 
 
 def _names_model(row: Row) -> bool:
@@ -164,7 +186,7 @@ def _errors(
 def _factors(table: Table, others: dict[str, str], rows: list[Row], exported: bool) -> list[str]:
     """The further columns that hold settings: by their name, or by values that recur over sizes."""
     if exported:
-        own = {name for row in rows for name in _pairs(row.get("settings", ""))}
+        own = {name for row in rows for name in setting_pairs(row.get("settings", ""))}
         ours = {f"+{column_key(x)}" for name in (*COLUMNS, *own) for x in (name, f"setting_{name}")}
         others = {
             k: x for k, x in others.items() if k not in ours and not k[1:].startswith(BY_LEVEL)
@@ -210,8 +232,12 @@ def _run(row: Row, spec: RunSpec, error: float | None, exported: bool) -> Foreig
     if exported:
         scores = ("train_error", "train_loss", "grammar_signal", "test_loss_stderr", "best_loss")
         more = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss")}
-        more["steps"] = whole_number("steps", row["+steps"], 0) if "+steps" in row else None
+        for name, column in (("steps", "steps"), ("test_size", "test_size_used")):
+            more[name] = whole_number(column, row[f"+{column}"], 0) if f"+{column}" in row else None
         more["cause"] = row.get("+cause")
+        if spec.settings.get("custom"):  # the fingerprint of a user's function is in its result
+            more["code"] = setting_pairs(row["settings"]).get("code")
+            spec = replace(spec, settings={k: x for k, x in spec.settings.items() if k != "code"})
     if spec.task.score.has_steps:
         more["level_losses"] = [_real(row, f"+floor_{k}") for k in range(spec.model.L + 1)]
         if None in (more.get("last_test_loss"), *more["level_losses"]):
@@ -221,7 +247,10 @@ def _run(row: Row, spec: RunSpec, error: float | None, exported: bool) -> Foreig
             more["step_p_stars"] = [None if x == float("inf") else x for x in sizes]
     if error is None and status in (*USABLE, "out_of_steps"):
         status, more["cause"] = "failed", "The table gives no result."
-    return ForeignRun.scored(spec, status, error, **more)
+    run = ForeignRun.scored(spec, status, error, **more)
+    if exported and "+revision" in row:
+        return replace(run, revision=whole_number("revision", row["+revision"]))
+    return run
 
 
 def _real(row: Row, name: str) -> float | None:
@@ -263,7 +292,7 @@ def _spec(row: Row, sizes: list[str], factors: list[str], exported: bool) -> Run
 
 
 def _settings(row: Row, factors: list[str], exported: bool) -> dict[str, Any]:
-    settings = _pairs(row.get("settings", ""))
+    settings = setting_pairs(row.get("settings", ""))
     cells = {name[1:]: row[name] for name in factors if name in row}
     if not exported:
         cells |= {name: row[name] for name in ("depth", "lr") if name in row}
@@ -271,10 +300,11 @@ def _settings(row: Row, factors: list[str], exported: bool) -> dict[str, Any]:
             cells["network"] = row["model"]
         if not row.get("task", "class").casefold().startswith(("class", "none")):
             cells["task"] = row["task"]
-    elif row.get("+revision", "1") != "1":
-        cells["revision"] = row["+revision"]
     settings |= {name: _typed(cell) for name, cell in cells.items()}
-    return {name: setting_value(text) for name, text in settings.items()}
+    return {
+        name: text if exported and name.endswith("_code") else setting_value(text)  # hex digits
+        for name, text in settings.items()
+    }
 
 
 def _typed(cell: str) -> str:
@@ -283,13 +313,6 @@ def _typed(cell: str) -> str:
     if not re.fullmatch(r"-?\d{1,15}([.,]\d+)?(e[-+]?\d{1,2})?", text):
         return text
     return repr(float(text.replace(",", "."))).removesuffix(".0")
-
-
-def _pairs(text: str) -> dict[str, str]:
-    """The settings in "bias=1 lr=0.1". Text that names none is a setting of its own."""
-    lead, *parts = re.split(r"(?:^|[\s,;]+)(\w+)=", text)
-    pairs = dict(zip(parts[::2], parts[1::2], strict=True)) | ({"variant": lead} if lead else {})
-    return {"label" if name == "name" else name: value for name, value in pairs.items()}
 
 
 def _number(name: str, cell: str) -> str:

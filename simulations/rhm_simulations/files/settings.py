@@ -36,6 +36,13 @@ def is_setting(name: str) -> bool:
     return not _NO_SETTING.fullmatch(name)
 
 
+def setting_pairs(text: str) -> dict[str, str]:
+    """The settings in "bias=1 arguments.widths=[4, 8]". Text that names none is a setting too."""
+    lead, *parts = re.split(r"(?:^|[\s,;]+)(\w[\w.]*)=", text)
+    pairs = dict(zip(parts[::2], parts[1::2], strict=True)) | ({"variant": lead} if lead else {})
+    return {"label" if name == "name" else name: value for name, value in pairs.items()}
+
+
 def setting_value(value: Any) -> Any:
     """A plain value that is the same whether it was stored as a number or as text."""
     if isinstance(value, str):

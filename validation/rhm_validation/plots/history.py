@@ -1,6 +1,7 @@
 """What was recorded during training, against the step."""
 
 import os
+import warnings
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,6 +10,7 @@ from rhm_simulations.runs.saved import load_history
 from rhm_simulations.runs.training import Run
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
+from rhm_validation.names import own_settings
 from rhm_validation.plots.looks import BySeries, LegendChoice, add_legend, looks
 from rhm_validation.plots.runs import LOSS_AXIS, draw_floors
 from rhm_validation.plots.style import axes, literal, log_axes, points
@@ -50,9 +52,11 @@ def plot_history(
         "step", or "inputs" for the number of inputs seen: an online run's learning curve.
     """
     against = one_of("axis", against, ("step", "inputs"))
-    table = _chosen(_table(history, against), quantity, layer)
+    asked = _chosen(_table(history, against), quantity, None)
+    table = _chosen(asked, None, layer)
     if (table := table[table[against] > 0]).empty:
         raise InputError("Nothing was recorded after step 0, so there is nothing to draw.")
+    _warn_of_missing(asked, table[table["value"].notna()], layer)
     table, ax = table.assign(name=_names(table)), axes(ax)
     look_of, series = looks(ax, table["name"], colours, labels), table.groupby("name", sort=False)
     for name, rows in series:
@@ -106,6 +110,20 @@ def _chosen(table: pd.DataFrame, quantity: str | None, layer: str | None) -> pd.
     return table[table["layer"].isna() | (table["layer"] == name)]
 
 
+def _warn_of_missing(asked: pd.DataFrame, drawn: pd.DataFrame, layer: str | None) -> None:
+    if "key" not in asked or asked["key"].isin(drawn["key"]).all():
+        return
+    runs = asked.drop_duplicates("key").drop(columns=["layer", "level"], errors="ignore")
+    names = _names(runs.assign(quantity=runs["quantity"].iloc[0]))
+    missing = names[~runs["key"].isin(drawn["key"])]
+    warnings.warn(
+        f"{len(missing)} run(s) recorded no value after step 0"
+        + f" for the layer {layer!r}" * (layer is not None)
+        + f", and are not drawn: {'; '.join(missing.unique())}.",
+        stacklevel=3,
+    )
+
+
 def _names(table: pd.DataFrame) -> pd.Series:
     """Whatever differs between the lines."""
     forms = {"model": "{}", "learner": "{}", "series": "{}", "P": "P={}", "quantity": "{}"}
@@ -123,9 +141,7 @@ def _series_names(table: pd.DataFrame) -> pd.Series:
     """The settings that tell a series from the others of its model and learner."""
     names: dict[str, str] = {}
     for _, siblings in table.drop_duplicates("series").groupby(["model", "learner"]):
-        texts = siblings.get("settings", siblings["series"])
-        settings = [set(str(text).split()) for text in texts]
-        own = [", ".join(sorted(each - set.intersection(*settings))) for each in settings]
-        distinct = len(set(own)) == len(own)
+        own = own_settings(siblings["settings"].fillna("")) if "settings" in table else [""]
+        distinct = len(set(own)) == len(siblings)
         names |= dict(zip(siblings["series"], own if distinct else siblings["series"], strict=True))
     return table["series"].map(names)
