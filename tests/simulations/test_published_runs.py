@@ -163,7 +163,7 @@ def test_one_pass_counts_the_inputs_of_every_accumulated_batch(files):
 
 
 def test_one_pass_sees_no_more_inputs_than_there_are(files):
-    saved(files / "a.pt", [entry(4), entry(5)], mode="last", max_epochs=1, train_size=18)
+    saved(files / "a.pt", [entry(1)], mode="last", max_epochs=1, train_size=18, batch_size=32)
     assert imported(files)["P"].tolist() == [18]
 
 

@@ -128,7 +128,7 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
 def _kept_apart(path: Path, runs: list[ForeignRun], series: list[str | None]) -> list[ForeignRun]:
     """Label the series of an export whose settings read the same, as 1 and "1" do."""
     readings = [repr((x.spec.model, x.spec.series(), x.revision, x.result.code)) for x in runs]
-    sources = defaultdict(set)
+    sources = defaultdict[str, set[str | None]](set)
     for reading, name in zip(readings, series, strict=True):
         sources[reading] |= {name} - {None}
     if alike := sorted(str(x) for names in sources.values() if len(names) > 1 for x in names):
