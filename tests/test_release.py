@@ -87,7 +87,10 @@ def test_a_result_folder_opens_with_every_column_unchanged(release, tmp_path):
     pd.testing.assert_frame_equal(now[before.columns], before)
 
 
-def test_a_result_folder_is_reused(release, promised, tmp_path):
+def test_a_result_folder_is_reused(release, promised, tmp_path, monkeypatch):
+    """A user's function counts as changed since 2f9fdaa, unless it names the stored fingerprint."""
+    monkeypatch.setattr(released.falling_error, "code_version", "95d4020ac23c", raising=False)
+
     def contents(folder):
         return {path.name: path.read_bytes() for path in (folder / "runs").iterdir()}
 
@@ -106,6 +109,14 @@ def test_the_tables_of_checks_are_still_judged(release):
         assert validation.Check.from_data(path.stem, pd.read_csv(path)).count("pass"), path.stem
 
 
+def test_a_function_that_cannot_be_checked_against_its_run_gives_a_warning():
+    folder = Path(__file__).parent / "samples" / "release-2f9fdaa" / "results"
+    key = sim.load_runs(folder).query("learner == 'network'")["key"].iloc[0]
+    with pytest.warns(UserWarning, match="cannot be checked"):
+        sim.load_network(folder, key, network=released.build)
+
+
+@pytest.mark.filterwarnings("ignore:An earlier release made this run")
 @pytest.mark.parametrize("release", RELEASES_WITH_NETWORKS, ids=lambda path: path.name)
 def test_histories_and_kept_networks_open_and_their_runs_repeat(release, promised, tmp_path):
     folder = release / "results"

@@ -44,7 +44,7 @@ def command(
     if csv and dry_run:
         warnings.warn(f"A dry run writes nothing, so {csv} is left as it is.", stacklevel=1)
     elif csv:
-        writable_file(csv)
+        _require_no_input(writable_file(csv), file, out)
     try:
         done = sim.sweep(
             file,
@@ -81,3 +81,13 @@ def command(
         text,
     )
     raise typer.Exit(1 if (causes or done.too_large) and not dry_run else 0)
+
+
+def _require_no_input(csv: Path, file: Path, out: Path | None) -> None:
+    from rhm_simulations.sweeps.sweep_file import read_sweep
+
+    for read in read_sweep(file).files:
+        require_distinct({"a file that the sweep reads": read, "--csv": csv})
+    kept = ("runs", "grammars", "histories", "networks")
+    if out and any(csv.resolve().is_relative_to((out / name).resolve()) for name in kept):
+        raise rhm.InputError(f"{csv} lies among the stored runs. Give --csv another file.")

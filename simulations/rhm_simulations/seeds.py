@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+import threading
 
 import numpy as np
 
 from rhm_theory.support.inputs import whole_number
+
+GLOBAL_GENERATORS = threading.RLock()
+"""Held while seeding or restoring them, since runs that share a GPU are threads of one process."""
 
 
 def derive_seed(seed: int, *purpose: object) -> int:

@@ -78,6 +78,7 @@ def test_a_sweep_is_reused_until_the_network_changes(project):
     Path("it ran").unlink()
     Path("mynet.py").write_text(NETWORK + "# never loaded in this form")
     series = [row["series"] for row in project("plot out --json").json["thresholds"]]
+    assert not any("network_built" in name for name in series)
     assert len(set(series)) == 4 and all("mynet:build, hidden=" in name for name in series)
     key = sim.load_runs("out")["key"][0]
     with pytest.raises(rhm.InputError, match="never runs code"):

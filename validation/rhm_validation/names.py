@@ -16,6 +16,8 @@ from rhm_validation.experiments import label
 
 _OURS = ("random", "uncorrelated", "given")
 _MOST_SETTINGS_NAMED = 4
+_LAST_RESORTS = ("network_built", "arguments_python")
+"""Settings that follow from others, and are named only if nothing else tells series apart."""
 _USUAL = {"task": CLASS.name, "online": False, "protocol": "quick", "label_noise": 0}
 _USUAL |= {"output_scale": None, "weight_decay": 0, "kernel": "cnn"}
 """Settings that change what a curve means. An unusual one is named, unless all series share it."""
@@ -29,6 +31,7 @@ def series_names(firsts: pd.DataFrame) -> list[str]:
     """For each series: its model, and whatever tells it from the others."""
     ours = ("own_grammar", "score", "last_score")
     settings = [name for name in setting_columns(firsts) if name not in ours]
+    settings.sort(key=_LAST_RESORTS.__contains__)
     rows, names = firsts.to_dict("records"), [""] * len(firsts)
     several = firsts["learner"].nunique() > 1
     mixed = firsts["origin"].isin(_OURS).nunique() > 1
@@ -79,7 +82,8 @@ def _differences(siblings: list[dict[str, Any]], settings: list[str]) -> list[li
         texts = [_setting(name, row[name]) for row in siblings]
         longer = [[*own, text] if text else own for own, text in zip(parts, texts, strict=True)]
         helps = len(set(map(tuple, longer))) > len(set(map(tuple, parts)))
-        if len(set(texts)) > 1 and (helps or named < _MOST_SETTINGS_NAMED):
+        room = named < _MOST_SETTINGS_NAMED and name not in _LAST_RESORTS
+        if len(set(texts)) > 1 and (helps or room):
             parts, named = longer, named + 1
     return parts if named or len(siblings) == 1 else [[str(row["settings"])] for row in siblings]
 

@@ -58,8 +58,6 @@ class Problem:
         Held-out examples to stop on, for a task that cannot be fitted exactly.
     seed
         For the weights and the order of the batches.
-    one_thread
-        Whether the result must not depend on the number of cores, as a stored one must not.
     """
 
     shape: Shape
@@ -69,7 +67,6 @@ class Problem:
     blocks: Callable[[int], Iterator[Sample]] | None = None
     validation: Sample | None = None
     observer: Observer = field(default_factory=Observer)
-    one_thread: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,6 +115,15 @@ class Method(ABC):
         """The options as they stand in a run's key."""
         taken = (x.name for x in fields(self) if x.init and x.name not in self.unused())
         return {name: getattr(self, name) for name in taken} | {"task": self.task.name}
+
+    def built(self, shape: Shape) -> dict[str, str]:
+        """What else a run's key needs, which only building the network can tell."""
+        return {}
+
+    @property
+    def dtype(self) -> str:
+        """Torch's default dtype during a run."""
+        return "float32"
 
     def held_inputs(self, P: int) -> int:
         """How many training inputs are in memory at a time."""

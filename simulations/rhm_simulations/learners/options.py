@@ -1,5 +1,7 @@
 """How an option of a learner is declared, and the checks on its values."""
 
+import ast
+import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +13,7 @@ from rhm_theory.support.inputs import InputError, one_of, real_number, scalar, w
 Check = Callable[[str, Any], Any]
 QUANTITIES = ("loss", "error", "test_loss", "train_error", "sensitivity", "dimension")
 """What `record` can name."""
+_MOST_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
@@ -86,17 +89,17 @@ def quantities(name: str, value: Any) -> tuple[str | OwnCode, ...]:
             OwnCode.of(name, x)
             if callable(x) or ":" in str(x)
             else one_of("quantity", x, QUANTITIES)
-            for x in _items(value)
+            for x in _items(name, value)
         )
     )
 
 
 def steps(name: str, value: Any) -> tuple[int, ...]:
-    return tuple(sorted({whole_number(name, x, 0) for x in _items(value)}))
+    return tuple(sorted({whole_number(name, x, 0) for x in _items(name, value)}))
 
 
 def names(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(map(str, _items(value)))
+    return tuple(map(str, _items(name, value)))
 
 
 def keywords(name: str, value: Any) -> dict[str, Any]:
@@ -104,13 +107,20 @@ def keywords(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         value = dict(map(_assignment, [value] if isinstance(value, str) else value))
     try:
-        json.dumps(plain := {str(key): scalar(x) for key, x in value.items()}, allow_nan=False)
-    except (TypeError, ValueError):
+        json.dumps(plain := {str(key): _plain(x) for key, x in value.items()}, allow_nan=False)
+        plain = ast.literal_eval(repr(plain))  # a copy, and just what a stored run gives back
+    except (TypeError, ValueError, SyntaxError):
         raise InputError(
             f"The {name} {value!r} cannot be stored with a run. Give numbers, text or lists, and "
             "bind anything else with functools.partial."
         ) from None
     return dict(sorted(plain.items()))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {scalar(key): _plain(x) for key, x in value.items()}
+    return type(value)(map(_plain, value)) if type(value) in (list, tuple) else scalar(value)
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -123,7 +133,13 @@ def _assignment(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def _items(value: Any) -> list[Any]:
+def _items(name: str, value: Any) -> list[Any]:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
-    return list(value) if isinstance(value, Iterable) else [value]
+    if not isinstance(value, Iterable):
+        return [value]
+    if len(items := list(itertools.islice(value, _MOST_ITEMS + 1))) > _MOST_ITEMS:
+        raise InputError(
+            f"{name} has more than {_MOST_ITEMS:,} values. Give fewer, or leave it out."
+        )
+    return items

@@ -1,5 +1,8 @@
 """Which learner to run, and how: the public front of the classes in `registry`."""
 
+import ast
+import json
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -9,6 +12,7 @@ from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.options import Option, among, option, positive, released, switch
 from rhm_simulations.learners.registry import METHODS
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.own_code.fingerprint import by_an_earlier_rule
 from rhm_simulations.tasks.registry import CLASS, TASKS, task_named
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, one_of, whole_number
@@ -174,9 +178,10 @@ def stored_settings(method: Method) -> dict[str, Any]:
         if isinstance(value, OwnCode):
             plain |= {key: value.name, f"{key}_code": value.fingerprint}
         elif OPTIONS[key].form == "table":
-            plain |= {
-                f"{key}.{name}": list(x) if type(x) is tuple else x for name, x in value.items()
-            }
+            as_json = json.loads(json.dumps(value))
+            plain |= {f"{key}.{name}": x for name, x in as_json.items()}
+            if as_json != value:  # JSON has no tuples, and its keys are text
+                plain[f"{key}_python"] = repr(value)
         elif OPTIONS[key].key != "never":
             plain[key] = value
     return plain
@@ -191,10 +196,14 @@ def from_stored(name: str, settings: Mapping[str, Any], code: Mapping[str, Any])
             options.setdefault(table, {})[entry] = value
         elif f"{key}_code" in settings:
             options[key] = _same_code(key, value, settings[f"{key}_code"], code.get(key))
+        elif key.endswith(("_code", "_built", "_python")):
+            continue
         elif ":" in str(value) and key != "device":
             raise InputError(f"The stored {key} {value!r} has no fingerprint. Make the run again.")
-        elif not key.endswith("_code"):
+        else:
             options[key] = value
+    if "arguments_python" in settings:
+        options["arguments"] = ast.literal_eval(settings["arguments_python"])
     return as_learner(name, {**code, **options})
 
 
@@ -204,11 +213,19 @@ def _same_code(key: str, name: str, fingerprint: str, given: Code | None) -> Own
             f"This run used your own {key}, and a result folder never runs code by itself. "
             f"Give the function, or {key}={name!r}."
         )
-    if (code := OwnCode.of(key, given)).fingerprint != fingerprint:
+    if (code := OwnCode.of(key, given)).fingerprint == fingerprint:
+        return code
+    if not by_an_earlier_rule(fingerprint):
         raise InputError(
-            f"The code of {code.name} is not that of {name} when this run was made. "
-            "Give that version, on the same version of Python."
+            f"The code of {code.name} is not that of {name} when this run was made. Give that "
+            "version, on the same version of Python. If you know that the change is harmless, "
+            f"set the function's code_version to {fingerprint!r}."
         )
+    warnings.warn(
+        f"An earlier release made this run, so {code.name} cannot be checked against its {key} "
+        f"{name}. Make sure that they are the same.",
+        stacklevel=4,
+    )
     return code
 
 

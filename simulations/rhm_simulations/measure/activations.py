@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from rhm_simulations.data.encoding import one_hot
+from rhm_simulations.seeds import GLOBAL_GENERATORS
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, one_of
 from rhm_theory.support.memory import require_memory
@@ -35,7 +36,7 @@ def on_inputs(module: nn.Module, encode: Encoder | None) -> Forward:
             f"A {type(module).__name__} is not a torch module. "
             "Give an nn.Module, such as run.network()."
         )
-    like = next(module.parameters(), torch.zeros(0))
+    like = next((x for x in module.parameters() if x.is_floating_point()), torch.zeros(0))
     if encode is not None:
         return lambda batch: module(encode(batch).to(like.device))
     return lambda batch: module(
@@ -155,7 +156,7 @@ def _observing(module: nn.Module) -> Iterator[None]:
                     undo.callback(_restore, part, name, tensor, tensor.detach().clone())
         undo.callback(module.train, module.training)  # for modules that override `train`
         module.eval()
-        with torch.random.fork_rng(devices=sorted(gpus)), torch.no_grad():
+        with GLOBAL_GENERATORS, torch.random.fork_rng(devices=sorted(gpus)), torch.no_grad():
             yield
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.settings import Learner, method_of, stored_settings
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.precision import default_dtype
 from rhm_simulations.runs.datasets import Examples
 from rhm_simulations.runs.training import check_run, run_of
 from rhm_simulations.seeds import derive_seed
@@ -90,7 +91,7 @@ def experiment(learner: Learner | OwnFunction, model: Model, keep: bool = False)
 class LearnerExperiment(Experiment):
     def __init__(self, model: Model, method: Method, keep: bool) -> None:
         super().__init__(model, method)
-        self.settings, self.files = stored_settings(method), {}
+        self.files = {}
         if method.record:
             names = [
                 (x.name, x.fingerprint) if isinstance(x, OwnCode) else x for x in method.record
@@ -102,6 +103,10 @@ class LearnerExperiment(Experiment):
         self.own_code = any(
             isinstance(x, OwnCode) for x in (*vars(method).values(), *method.record)
         )
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return stored_settings(self.method) | self.method.built(self.task.shape(self.model))
 
     def _job(self, spec: Callable[..., RunSpec], examples: Examples, network_seed: int) -> Job:
         seeds = {"data_seed": examples.seed, "network_seed": network_seed}
@@ -142,8 +147,8 @@ class FunctionExperiment(Experiment):
 
 
 def _train(examples: Examples, network_seed: int, keep: bool) -> WithFiles:
-    run, files = run_of(examples, network_seed, one_thread=True), {}
-    if run._history:
+    run, files = run_of(examples, network_seed), {}
+    if examples.method.record:  # which may be empty, as sensitivity is without synonyms
         content = {"format": HISTORY_FORMAT, "version": FILE_VERSION, "rows": run._history}
         code = {"code": run._history_code} if run._history_code else {}
         files["history"] = json.dumps(content | code).encode()
@@ -161,7 +166,8 @@ def _train(examples: Examples, network_seed: int, keep: bool) -> WithFiles:
 
 def _call(function: OwnCode, examples: Examples, seed: int, paired: bool) -> dict[str, Any]:
     grammar, data = examples.grammar, {"data": examples.training_and_test()} if paired else {}
-    value = function(grammar, examples.P, seed, **data)
+    with default_dtype(function.dtype):
+        value = function(grammar, examples.P, seed, **data)
     result = partial(RunResult, grammar_signal=_signal(grammar), code=function.fingerprint)
     if value is None or math.isnan(error := float(value)):
         return result(status="out_of_steps").to_json()

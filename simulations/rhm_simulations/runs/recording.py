@@ -115,6 +115,7 @@ class _Moment:
         return self.network.logits(self.run.test)
 
     def _inside(self, quantity: str | OwnCode) -> Iterator[Value]:
+        from rhm_simulations.learners.training.autograd import like_inputs
         from rhm_simulations.measure.activations import main_layers
         from rhm_simulations.measure.invariance import effective_dimension, layer_sensitivity
 
@@ -122,7 +123,7 @@ class _Moment:
         if isinstance(quantity, OwnCode):
             yield from _own_values(quantity, quantity(module, run.grammar))
             return
-        like = next(module.parameters())
+        like = like_inputs(module)
         options: dict[str, Any] = {"encode": lambda tokens: like.new_tensor(run.encode(tokens))}
         example = options["encode"](np.zeros((3, run.grammar.model.d), int))
         chosen = run.method.record_layers or main_layers(module, example)

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rhm_simulations.data.sampler import Sample
+from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.settings import from_stored, method_of
 from rhm_simulations.runs.datasets import Examples
 from rhm_simulations.runs.recording import history_table
@@ -49,9 +51,9 @@ def rerun(folder: PathLike, key: str, *, grammar: Grammar | None = None, **optio
         )
     spec = _of_a_learner(stored.spec)
     given = {one_of("option of rerun", name, _FREE_OPTIONS): x for name, x in options.items()}
-    method = method_of(from_stored(spec.learner, spec.settings, given), spec.model)
+    method = _method(spec, spec.settings, given)
     examples = Examples(_grammar(folder, spec, grammar), spec.P, method, spec.data_seed or 0)
-    return run_of(examples, spec.network_seed or 0, one_thread=True)
+    return run_of(examples, spec.network_seed or 0)
 
 
 def load_data(
@@ -114,8 +116,19 @@ def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.n
         raise _damaged(path) from None
     _check_version(header, path)
     settings = {k: x for k, x in spec.settings.items() if not k.startswith("optimiser")}
-    method = method_of(from_stored(spec.learner, settings, {"network": network}), spec.model)
+    method = _method(spec, settings, {"network": network})
     return method.load(spec.task.shape(spec.model), spec.network_seed or 0, arrays)
+
+
+def _method(spec: RunSpec, settings: Mapping[str, Any], code: Mapping[str, Any]) -> Method:
+    method = method_of(from_stored(spec.learner, settings, code), spec.model)
+    if any(settings.get(k, x) != x for k, x in method.built(spec.task.shape(spec.model)).items()):
+        warnings.warn(
+            "Your function builds another network than when this run was made. A file that it "
+            "reads has changed, or the version of torch, or the kind of processor.",
+            stacklevel=3,
+        )
+    return method
 
 
 def _stored(folder: PathLike, key: str) -> jobs.StoredRun:

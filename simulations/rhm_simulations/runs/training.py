@@ -10,6 +10,7 @@ from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Method, Problem, Trained
 from rhm_simulations.learners.settings import Learner, as_learner, method_of
 from rhm_simulations.learners.training.courses import cross_entropies
+from rhm_simulations.precision import default_dtype
 from rhm_simulations.runs.datasets import Examples, held_out_size
 from rhm_simulations.runs.recording import Recorder, Row, history_table
 from rhm_simulations.seeds import derive_seed
@@ -115,10 +116,15 @@ def train(
     P, method = whole_number("P", P), method_of(as_learner(learner, options), model)
     data_seed = derive_seed(seed, "data") if data_seed is None else data_seed
     network_seed = derive_seed(seed, "network") if network_seed is None else network_seed
-    return run_of(Examples(grammar, P, method, data_seed), network_seed, one_thread=False)
+    return run_of(Examples(grammar, P, method, data_seed), network_seed)
 
 
-def run_of(examples: Examples, network_seed: int, *, one_thread: bool) -> Run:
+def run_of(examples: Examples, network_seed: int) -> Run:
+    with default_dtype(examples.method.dtype):
+        return _run_of(examples, network_seed)
+
+
+def _run_of(examples: Examples, network_seed: int) -> Run:
     grammar, method, task = examples.grammar, examples.method, examples.method.task
     check_run(grammar.model, examples.P, method)
     data, test = examples.training_and_test()
@@ -133,7 +139,6 @@ def run_of(examples: Examples, network_seed: int, *, one_thread: bool) -> Run:
             blocks=examples.blocks if method.online else None,
             validation=examples.validation() if method.validates else None,
             observer=recorder,
-            one_thread=one_thread,
         )
     )
     scores, on_seen = fit.scores(test), fit.scores(seen)

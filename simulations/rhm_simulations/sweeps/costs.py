@@ -86,7 +86,7 @@ def _timed(experiment: Experiment, P: int) -> _Speed | None:
         changes, size = whole.probe(P, effort)
         method = replace(whole, test_size=tests, **changes)
         start = time.perf_counter()
-        run_of(Examples(grammar, size, method, 0), 0, one_thread=True)
+        run_of(Examples(grammar, size, method, 0), 0)
         return time.perf_counter() - start, _cost(method, model, size)
 
     try:

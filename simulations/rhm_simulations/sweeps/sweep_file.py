@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,6 +45,8 @@ class Grid:
     grammars: int
     seed: int
     skipped: list[str]
+    files: list[Path] = field(default_factory=list)
+    """The grammars and the source files that it was read from."""
 
 
 def read_sweep(source: PathLike | Mapping[str, Any], *, needs_sizes: bool = True) -> Grid:
@@ -76,13 +78,13 @@ def _grid(raw: Mapping[str, Any], folder: Path, needs_sizes: bool) -> Grid:
         if not content.get(key) and (needs_sizes or key == "models"):
             raise InputError(f"The sweep has no {key}. Add a table {example}.")
     skipped: list[str] = []
-    sources = []
+    sources, files = [], list[Path]()
     for table in _listed(content["models"]):
         if isinstance(table, Model | Grammar):
             sources.append((table, "given" if isinstance(table, Grammar) else "random"))
         else:
             entries = _combinations(_keyed(table, _MODEL_KEYS, "[[models]]"), "[[models]]")
-            sources += _built(entries, lambda entry: _source(entry, folder), skipped)
+            sources += _built(entries, lambda entry: _source(entry, folder, files), skipped)
     learners = [
         x for table in _listed(content.get("learners", {})) for x in _learners(table, folder)
     ]
@@ -103,7 +105,15 @@ def _grid(raw: Mapping[str, Any], folder: Path, needs_sizes: bool) -> Grid:
     if runs > MAX_RUNS:
         raise InputError(f"The grid has {runs:,} runs, past the limit of {MAX_RUNS:,}. Split it.")
     seed = whole_number("seed", content.get("seed", 0), 0)
-    return Grid(sources, learners, sizes, grammars, seed, skipped)
+    files += [file for learner in learners for code in _code(learner) for file in code.files]
+    return Grid(sources, learners, sizes, grammars, seed, skipped, list(dict.fromkeys(files)))
+
+
+def _code(learner: Learner | OwnFunction) -> list[OwnCode]:
+    values = (
+        x for each in vars(learner).values() for x in (each if type(each) is tuple else [each])
+    )
+    return [x for x in values if isinstance(x, OwnCode)]
 
 
 def _keyed(table: object, keys: Sequence[str], where: str) -> dict[str, Any]:
@@ -116,6 +126,8 @@ def _keyed(table: object, keys: Sequence[str], where: str) -> dict[str, Any]:
 
 
 def _listed(value: Any) -> list[Any]:
+    if isinstance(value, range) and value[MAX_RUNS:]:
+        raise InputError(f"{value} is past the limit of {MAX_RUNS:,} runs. Shorten it.")
     if isinstance(value, list | tuple | range) and not value:
         raise InputError("A list is empty, so the grid would be too. Give it a value.")
     return list(value) if isinstance(value, list | tuple | range) else [value]
@@ -181,11 +193,12 @@ def _built(
     return built
 
 
-def _source(entry: dict[str, Any], folder: Path) -> tuple[Model | Grammar, str]:
+def _source(entry: dict[str, Any], folder: Path, files: list[Path]) -> tuple[Model | Grammar, str]:
     if "grammar" in entry:
         if len(entry) > 1:
             raise InputError("A grammar file gives the whole model. Remove its table's other keys.")
-        return load_grammar(folder / str(entry["grammar"]).strip()), "given"
+        files.append(folder / str(entry["grammar"]).strip())
+        return load_grammar(files[-1]), "given"
     if missing := [key for key in ("v", "m") if key not in entry]:
         raise InputError(f"A [[models]] table has no {missing[0]}. Give v, m and L.")
     for key in ("m", "n_classes"):

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rhm_simulations.seeds import GLOBAL_GENERATORS
 from rhm_theory.support.inputs import Array
 from rhm_validation.text.corpus import PADDING
 
@@ -16,7 +17,7 @@ class BagOfWords(nn.Module):
 
     def __init__(self, words: int, seed: int) -> None:
         super().__init__()
-        with torch.random.fork_rng(devices=[]):
+        with GLOBAL_GENERATORS, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.embed = nn.EmbeddingBag(words, _EMBEDDING, padding_idx=PADDING)
             nn.init.normal_(self.embed.weight, std=0.1)  # small, so that training outweighs it

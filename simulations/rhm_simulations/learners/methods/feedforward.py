@@ -93,7 +93,7 @@ class CNN(Descent):
             return descend(trainer, course, problem)
         from rhm_simulations.learners.training.autograd import one_thread
 
-        with one_thread(problem.one_thread and not self.captured):
+        with one_thread(not self.captured):
             by_torch = torch_trainer(net, problem.shape, problem.seed, self.device, decay)
             return descend(by_torch, course, problem)
 

@@ -1,7 +1,7 @@
 """Any torch module as a learner: a user's own, and the transformer that comes the same way."""
 
+import copy
 import inspect
-import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -12,6 +12,7 @@ from rhm_simulations.learners.methods.descent import SGD, Descent
 from rhm_simulations.learners.networks.architecture import MOMENTUM
 from rhm_simulations.learners.training.loop import descend
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.precision import default_dtype
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import ASK, Stored
 from rhm_theory.model import Model
@@ -26,7 +27,6 @@ HEADS = 4
 _OPTIMISERS = {"sgd": SGD, "adam": "Adam", "adamw": "AdamW"}
 _UNIT_TOKENS = "Tokens were centred one-hot vectors of norm 1."
 _TRANSFORMER_RATE = 3e-3
-_SEEDING = threading.Lock()  # runs that share a GPU share a process, and so its random state
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +70,7 @@ class ModuleLearner(Descent):
             module = self._seeded(problem.shape, problem.seed).to(device)
             trainer = CapturedTrainer(module, self._optimiser(module, True), problem.shape, device)
             return descend(trainer, self.course(problem, 1.0), problem)
-        with (
-            autograd.own_random_state(device, problem.seed),
-            autograd.one_thread(problem.one_thread),
-        ):
+        with autograd.own_random_state(device, problem.seed):
             module = self._checked(problem.shape).to(device)
             optimiser = self._optimiser(module, False)
             eager = autograd.AutogradTrainer(module, optimiser, problem.shape, device)
@@ -101,7 +98,7 @@ class ModuleLearner(Descent):
 
         from rhm_simulations.learners.training.autograd import own_random_state
 
-        with _SEEDING, own_random_state(torch.device("cpu"), seed):
+        with own_random_state(torch.device("cpu"), seed), default_dtype(self.dtype):
             return self._checked(shape)
 
     def _checked(self, shape: Shape) -> "torch.nn.Module":
@@ -109,14 +106,10 @@ class ModuleLearner(Descent):
         import torch
 
         from rhm_simulations.data.encoding import one_hot
+        from rhm_simulations.learners.training.autograd import like_inputs
 
         module = self.build(shape)
-        like = next(module.parameters(), None) if isinstance(module, torch.nn.Module) else None
-        if like is None:
-            raise InputError(
-                f"The network's function returned a {type(module).__name__} with no weights. "
-                "Return a torch.nn.Module that has parameters."
-            )
+        like = like_inputs(module)
         inputs = torch.from_numpy(one_hot([[0] * shape.d, [1] * shape.d], shape.v))
         with torch.no_grad():
             logits = module.eval()(inputs.to(like.device, like.dtype))
@@ -167,13 +160,45 @@ class OwnNetwork(ModuleLearner):
 
     def build(self, shape: Shape) -> "torch.nn.Module":
         """Weights that the function did not make are copied, so that no run trains another's."""
+        from rhm_simulations.learners.networks.built import share_weights
         from rhm_simulations.learners.training.autograd import copied
 
-        module: torch.nn.Module = self.network(shape, **self._keywords())
-        return copied(module) if self.network.holds_weights else module
+        trial, module = self._trial(shape), self._called(shape)
+        return copied(module) if share_weights(trial, module) else module
+
+    def built(self, shape: Shape) -> dict[str, str]:
+        from rhm_simulations.learners.networks.built import built_fingerprint
+
+        first, second = self._trial(shape), self._trial(shape)
+        return {"network_built": built_fingerprint(first, second, self.network.folder)}
+
+    @property
+    def dtype(self) -> str:
+        return self.network.dtype
+
+    def _trial(self, shape: Shape) -> "torch.nn.Module":
+        """A build at a fixed seed. It comes first, so that no run's seed fills a user's cache."""
+        import torch
+
+        from rhm_simulations.learners.training.autograd import own_random_state
+
+        with own_random_state(torch.device("cpu"), 0), default_dtype(self.dtype):
+            return self._called(shape)
+
+    def _called(self, shape: Shape) -> "torch.nn.Module":
+        import torch
+
+        module = self.network(shape, **copy.deepcopy(self._keywords()))
+        if not isinstance(module, torch.nn.Module) or next(module.parameters(), None) is None:
+            raise InputError(
+                f"The network's function returned a {type(module).__name__} with no weights. "
+                "Return a torch.nn.Module that has parameters."
+            )
+        return module
 
     @classmethod
     def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+        stored.read |= {"network_built", "arguments_python"}  # which only tell runs apart
         yield (
             "The learner was our own PyTorch module, built by {network} (code fingerprint "
             f"{{network_code}}). {ASK}"

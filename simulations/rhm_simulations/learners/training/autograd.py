@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from rhm_simulations.data.encoding import one_hot
 from rhm_simulations.data.sampler import Sample
+from rhm_simulations.seeds import GLOBAL_GENERATORS
 from rhm_simulations.shape import Shape
 from rhm_theory.support.inputs import Array, InputError
 
@@ -44,11 +45,13 @@ def torch_device(name: str) -> torch.device:
 def own_random_state(device: torch.device, seed: int | None = None) -> Iterator[None]:
     """A block that leaves the global random states as they were, and may start from a seed.
 
-    A user's module may draw from numpy's or Python's, as well as from torch's.
+    A user's module may draw from numpy's or Python's, as well as from torch's. Torch uses one
+    thread in the block, so that the number of cores cannot matter.
     """
     gpus = [] if device.type == "cpu" else [device]
-    of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
-    with torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"):
+    kind = device.type if gpus else "cuda"
+    with GLOBAL_GENERATORS, torch.random.fork_rng(gpus, device_type=kind), one_thread():
+        of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
         if seed is not None:
             (torch.manual_seed if gpus else torch.default_generator.manual_seed)(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
@@ -61,7 +64,7 @@ def own_random_state(device: torch.device, seed: int | None = None) -> Iterator[
 
 
 @contextmanager
-def one_thread(wanted: bool) -> Iterator[None]:
+def one_thread(wanted: bool = True) -> Iterator[None]:
     before = torch.get_num_threads()
     if not wanted or before == 1:
         yield
@@ -94,7 +97,24 @@ class ModuleCopy:
         return taking_arrays(copy.deepcopy(self.kept).cpu().eval())
 
     def arrays(self) -> dict[str, Array]:
-        return {name: x.cpu().numpy() for name, x in self.kept.state_dict().items()}
+        return {name: _as_array(name, x) for name, x in self.kept.state_dict().items()}
+
+
+def _as_array(name: str, value: object) -> Array:
+    """Numpy has no bfloat16 or float8, and float32 holds them exactly."""
+    if not isinstance(value, Tensor) or value.layout != torch.strided:
+        raise InputError(
+            f"The network's state {name} is no dense tensor, so it cannot be kept. "
+            "Leave keep_networks out, and use rerun(folder, key).network()."
+        )
+    short = value.is_floating_point() and value.itemsize < 4
+    return (value.float() if short else value).cpu().numpy(force=True)
+
+
+def like_inputs(module: nn.Module) -> Tensor:
+    """A weight whose precision and device the module's inputs must have."""
+    weights = (x for x in module.parameters() if x.is_floating_point() or x.is_complex())
+    return next(weights, torch.zeros(0))
 
 
 def taking_arrays(module: nn.Module) -> nn.Module:
@@ -105,7 +125,7 @@ def taking_arrays(module: nn.Module) -> nn.Module:
 
 
 def _as_tensors(module: nn.Module, inputs: tuple[object, ...]) -> tuple[object, ...]:
-    like = next(module.parameters())
+    like = like_inputs(module)
     return tuple(like.new_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
 
 
@@ -129,7 +149,7 @@ class AutogradTrainer:
         self.module, self.optimiser, self.device, self.decay = module, optimiser, device, decay
         self.forward, self.shape = forward or module, shape
         self.rates = [float(group["lr"]) for group in optimiser.param_groups]
-        like = next(module.parameters())
+        like = like_inputs(module)
         self.vectors = torch.from_numpy(one_hot(np.arange(shape.v), shape.v)).to(like)
 
     def load(self, data: Sample) -> None:
