@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import rhm_theory as rhm
 from rhm_cli.options import Text, grouped, option
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 from rhm_theory.support.inputs import whole_number
 
 _ADVICE = "Give -v, -m and -L, as in -v 8 -m 8 -L 3, or a file with --grammar."

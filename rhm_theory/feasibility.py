@@ -3,16 +3,28 @@
 import math
 
 from rhm_theory.model import Level, Model
+from rhm_theory.sizes import Sizes, Tier
 from rhm_theory.support.inputs import InputError
 
 
-def p_max_capped(model: Model, cap: int) -> int:
-    """min(P_max, cap), without building an astronomical P_max."""
+def p_max_capped(model: Sizes, cap: int) -> int:
+    """min(P_max, cap), without building an astronomical P_max. Only an RHM counts its inputs."""
+    if not isinstance(model, Model):
+        return cap
     return cap if model.log10_p_max > math.log10(cap) + 1 else min(model.p_max, cap)
 
 
-def require_distinct(model: Model, P: int) -> None:
+def numbers_inputs(model: Sizes) -> bool:
+    """Whether inputs can be drawn without replacement."""
+    return isinstance(model, Model) and model.standard and model.equiprobable
+
+
+def require_distinct(model: Sizes, P: int) -> None:
     """Refuse P draws without replacement where they are not possible."""
+    if not isinstance(model, Model) or not model.standard:
+        raise InputError(
+            "Only the RHM with no empty places is sampled without replacement. Sample with it."
+        )
     if not model.equiprobable:
         raise InputError(
             "Sampling without replacement needs equally likely inputs, and this model has "
@@ -25,11 +37,15 @@ def require_distinct(model: Model, P: int) -> None:
         )
 
 
-def require_synonyms(model: Model, level: int) -> None:
+def has_synonyms(level: Tier) -> bool:
+    return level.has_synonyms if isinstance(level, Level) else level.rules > level.parents
+
+
+def require_synonyms(model: Sizes, level: int) -> None:
     """Refuse to swap synonyms at a level that has none."""
-    if model.levels[-level].m == 1:
+    if model.levels[-level].rules == model.levels[-level].parents:
         raise InputError(f"With m = 1, level {level} has no synonyms. Give m of at least 2.")
-    if not model.levels[-level].has_synonyms:
+    if not has_synonyms(model.levels[-level]):
         raise InputError(
             f"Level {level} uses only its first rule, so it has no synonyms. Give a finite zipf."
         )
@@ -50,12 +66,14 @@ def require_uncorrelated(model: Model) -> None:
             )
 
 
-def fills_tuples(level: Level) -> bool:
+def fills_tuples(level: Tier) -> bool:
     """Whether a level's rules are all v^s tuples, equally likely."""
+    if not isinstance(level, Level) or level.placement:
+        return False
     return level.probabilities is None and level.parents * level.m == level.v**level.s
 
 
-def is_full(model: Model) -> bool:
+def is_full(model: Sizes) -> bool:
     """Whether every string is an input, so that the tokens are independent and uniform."""
     return all(map(fills_tuples, model.levels))
 
@@ -72,7 +90,7 @@ def require_full(model: Model, what: str) -> None:
             )
 
 
-def require_steps(model: Model) -> None:
+def require_steps(model: Sizes) -> None:
     """Refuse token prediction where no context says anything about a token."""
     if is_full(model):
         raise InputError(

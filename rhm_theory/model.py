@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from rhm_theory.placement import PLACEMENTS, Placement
 from rhm_theory.probabilities import checked_exponent, checked_probabilities, zipf_probabilities
-from rhm_theory.support.inputs import Array, InputError, whole_number
+from rhm_theory.sizes import MAX_LEVELS, MAX_TUPLE_SIZE, Sizes, Tier
+from rhm_theory.support.inputs import Array, InputError, one_of, whole_number
 
 ByLevel = int | Sequence[int]
 
-MAX_LEVELS = 128
-MAX_TUPLE_SIZE = 64
+MAX_SPARSITY = 64
 MAX_SYMBOLS = 2**31 - 1
 _MAX_P_MAX_DIGITS = 4000
 
@@ -24,14 +25,11 @@ class ImpossibleModelError(InputError):
     """Each size is allowed, but they cannot go together."""
 
 
-@dataclass(frozen=True)
-class Level:
-    """One level of rules: each of `parents` symbols has `m` rules, of `s` symbols out of `v`."""
+@dataclass(frozen=True, kw_only=True)
+class Level(Tier):
+    """One level of an RHM: each of `parents` symbols has `m` rules, of `s` symbols out of `v`."""
 
-    parents: int
-    v: int
     m: int
-    s: int
     nodes: int
     """How many times an input uses this level."""
     probabilities: tuple[Fraction, ...] | None
@@ -57,7 +55,7 @@ class Level:
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Model:
+class Model(Sizes):
     """The sizes of a Random Hierarchy Model: the ensemble from which grammars are drawn.
 
     Levels are numbered from the bottom. Tokens are level 0 and the class is level L, and the
@@ -66,8 +64,8 @@ class Model:
     Parameters
     ----------
     v, m, s
-        Symbols a level, rules a symbol and symbols a rule. Each is one number, or a list with a
-        value per level, root first. A level's v counts the symbols that it produces.
+        Symbols per level, rules per symbol and symbols per rule. Each is one number, or a list
+        with a value per level, root first. A level's v counts the symbols that it produces.
     L
         The number of levels of rules. It may be left out when a list gives it.
     n_classes
@@ -77,6 +75,10 @@ class Model:
         level; ``{level: a}`` chooses the levels. An infinite exponent uses only the first rule.
     probabilities
         ``{level: [f_1, ..., f_m]}`` for any other unequal rule probabilities.
+    sparsity, placement
+        In the sparse RHM a node puts its s children, in order, among s (sparsity + 1) places, and
+        the others stay empty. "blocks", the default, puts one child in each of s equal blocks, and
+        "any" allows every subset. A seed draws the same rules as it does for the dense model.
     """
 
     v: int | tuple[int, ...]
@@ -86,6 +88,8 @@ class Model:
     n_classes: int
     zipf: tuple[tuple[int, float], ...]
     probabilities: tuple[tuple[int, tuple[Fraction, ...]], ...]
+    sparsity: int = 0
+    placement: str = "blocks"
 
     def __init__(
         self,
@@ -97,7 +101,11 @@ class Model:
         *,
         zipf: float | Mapping[int, float] | None = None,
         probabilities: Mapping[int, Sequence[float | Fraction | str]] | None = None,
+        sparsity: int = 0,
+        placement: str = "blocks",
     ) -> None:
+        sparsity = whole_number("sparsity", sparsity, 0, MAX_SPARSITY)
+        placement = one_of("placement", placement, PLACEMENTS)
         L = _depth(L, v, m, s)
         vs = _per_level("v", v, L, 2, MAX_SYMBOLS)
         ms = _per_level("m", m, L, 1, 10**30)
@@ -109,6 +117,8 @@ class Model:
             "m": ms if len(set(ms)) > 1 else ms[0],
             "s": ss if len(set(ss)) > 1 else ss[0],
             "L": L,
+            "sparsity": sparsity,
+            "placement": placement if sparsity else PLACEMENTS[0],
             "n_classes": whole_number(
                 "n_classes", vs[0] if n_classes is None else n_classes, 2, MAX_SYMBOLS
             ),
@@ -135,14 +145,28 @@ class Model:
             v, m, s = (x if isinstance(x, int) else x[depth] for x in (self.v, self.m, self.s))
             level = self.L - depth
             f = zipf_probabilities(m, zipf[level]) if level in zipf else given.get(level)
-            levels.append(Level(parents, v, m, s, nodes, f if f and len(set(f)) > 1 else None))
+            sizes = {"parents": parents, "v": v, "m": m, "s": s, "shortest": s, "nodes": nodes}
+            unequal = f if f and len(set(f)) > 1 else None
+            spread = Placement(s, self.sparsity + 1, self.placement) if self.sparsity else None
+            levels.append(
+                Level(**sizes, rules=parents * m, probabilities=unequal, placement=spread)
+            )
             parents, nodes = v, nodes * s
         return tuple(levels)
 
-    @property
+    @cached_property
     def d(self) -> int:
-        """The number of tokens in an input, s^L."""
-        return self.levels[-1].nodes * self.levels[-1].s
+        """The number of places in an input: s^L, or (s (sparsity + 1))^L."""
+        return super().d
+
+    @property
+    def standard(self) -> bool:
+        """Whether there are no empty places, which is what most closed forms need."""
+        return not self.sparsity
+
+    @property
+    def varying(self) -> bool:
+        return False
 
     @property
     def equiprobable(self) -> bool:
@@ -152,12 +176,13 @@ class Model:
     @property
     def uniform(self) -> bool:
         """Whether this is the standard model: equally likely rules, and one v, m and s."""
-        return self.equiprobable and all(isinstance(x, int) for x in (self.v, self.m, self.s))
+        one_size = all(isinstance(x, int) for x in (self.v, self.m, self.s))
+        return self.equiprobable and self.standard and one_size
 
     @property
     def log10_p_max(self) -> float:
         """log₁₀ of the number of different inputs. It is always cheap."""
-        rules = sum(level.nodes * math.log10(level.m) for level in self.levels)
+        rules = sum(level.nodes * math.log10(level.m * level.layouts) for level in self.levels)
         return math.log10(self.n_classes) + rules
 
     @property
@@ -168,7 +193,7 @@ class Model:
                 f"P_max has {self.log10_p_max:.3g} digits, past the limit of {_MAX_P_MAX_DIGITS}. "
                 "Use log10_p_max, and floats in place of exact fractions."
             )
-        return self.n_classes * math.prod(int(level.m**level.nodes) for level in self.levels)
+        return self.n_classes * math.prod(int((x.m * x.layouts) ** x.nodes) for x in self.levels)
 
     def to_dict(self) -> dict[str, Any]:
         """The parameters as plain JSON values; ``Model(**model.to_dict())`` is the same model."""
@@ -178,10 +203,9 @@ class Model:
             plain["zipf"] = {str(k): a if a < math.inf else "inf" for k, a in self.zipf}
         if self.probabilities:
             plain["probabilities"] = {str(k): list(map(str, f)) for k, f in self.probabilities}
+        if self.sparsity:
+            plain |= {"sparsity": self.sparsity, "placement": self.placement}
         return plain
-
-    def __str__(self) -> str:
-        return ", ".join(f"{k}={x}" for k, x in self.to_dict().items()).replace("'", "")
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{k}={x!r}' for k, x in self.to_dict().items())})"

@@ -34,7 +34,7 @@ def checked_probabilities(values: object, m: int, level: int) -> tuple[Fraction,
     try:
         if not isinstance(values, Iterable):
             raise ValueError
-        fractions = [_simplest(value) for value in values]
+        fractions = [simplest(value) for value in values]
     except (ValueError, ZeroDivisionError, OverflowError):
         raise InputError(f"{name}, {values!r}, are not numbers. Give a list of {m}.") from None
     if len(fractions) != m:
@@ -46,7 +46,7 @@ def checked_probabilities(values: object, m: int, level: int) -> tuple[Fraction,
     return _normalised(fractions)
 
 
-def _simplest(value: object) -> Fraction:
+def simplest(value: object) -> Fraction:
     """Read the float nearest to 1/3 as 1/3."""
     text = str(scalar(value)).strip()
     if "/" in text:
@@ -54,6 +54,12 @@ def _simplest(value: object) -> Fraction:
     number = float(text)
     simple = Fraction(number).limit_denominator(10**6)
     return simple if float(simple) == number else Fraction(repr(number))
+
+
+def nearest_fraction(value: float) -> Fraction:
+    """A simple fraction if the float is one but for rounding errors, as a sum of floats may be."""
+    simple = Fraction(value).limit_denominator(10**6)
+    return simple if math.isclose(simple, value, rel_tol=1e-14) else Fraction(repr(float(value)))
 
 
 def _normalised(weights: list[Fraction]) -> tuple[Fraction, ...]:

@@ -48,3 +48,9 @@ def distinct_tuples(count: int, v: int, s: int, rng: np.random.Generator) -> Arr
         tuples = rng.integers(v, size=(count, s))
         if len(np.unique(tuple_keys(tuples, v))) == count:
             return tuples
+
+
+def runs_of(firsts: Array, counts: Array) -> tuple[Array, Array]:
+    """For every k, the indices firsts[k] to firsts[k] + counts[k] − 1; each beside its k."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (firsts - counts.cumsum() + counts)[owners]

@@ -1,43 +1,66 @@
 """What is counted, and where in the tree it sits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar, overload
 
 from rhm_theory.model import Level, Model
-from rhm_theory.support.inputs import index_below, one_of
+from rhm_theory.sizes import Sizes, Tier
+from rhm_theory.support.inputs import index_below, one_of, whole_number
 
 Unit = Literal["token", "patch"]
+T = TypeVar("T", bound=Tier, covariant=True)
 
 
 @dataclass(frozen=True)
-class Site:
-    """The symbols of one level, taken singly or in patches."""
+class Site(Generic[T]):
+    """The symbols of one level of a fixed tree, taken singly or in patches."""
 
-    path: tuple[Level, ...]
+    path: tuple[T, ...]
     """The levels of rules from the root down to the symbol, or to the patch's parent."""
-    patch: Level | None
+    patch: T | None
     """The level whose rules are the patches; None for single symbols."""
 
-    @classmethod
-    def of(cls, model: Model, unit: str, level: int = 0) -> "Site":
+    @overload
+    @staticmethod
+    def of(model: Model, unit: str, level: int = 0) -> "Site[Level]": ...
+    @overload
+    @staticmethod
+    def of(model: Sizes, unit: str, level: int = 0) -> "Site[Tier]": ...
+    @staticmethod
+    def of(model: Sizes, unit: str, level: int = 0) -> "Site[Any]":
+        model.require_fixed(
+            "This", "The functions signal, noise, p_star and measure_correlation take any tree."
+        )
         depth = model.L - index_below("level", level, model.L)
         if one_of("unit", unit, ("token", "patch")) == "token":
-            return cls(model.levels[:depth], None)
-        return cls(model.levels[: depth - 1], model.levels[depth - 1])
+            return Site(model.levels[:depth], None)
+        return Site(model.levels[: depth - 1], model.levels[depth - 1])
 
     @property
     def positions(self) -> int:
-        return self.path[-1].nodes * self.path[-1].s if self.path else 1
+        return span(self.path)
 
     def slots(self, position: int) -> list[int]:
-        """The slot taken at each level on the way down: the position's digits in base s."""
+        """The place taken at each level on the way down: the position's digits in base s."""
         return digits(index_below("position", position, self.positions), self.path)
 
 
-def digits(position: int, levels: Sequence[Level]) -> list[int]:
+def span(levels: Sequence[Tier]) -> int:
+    """How many places these levels put below one node."""
+    return math.prod(level.places for level in levels)
+
+
+def digits(position: int, levels: Sequence[Tier]) -> list[int]:
     slots = []
     for level in reversed(levels):
-        position, slot = divmod(position, level.s)
+        position, slot = divmod(position, level.places)
         slots.append(slot)
     return slots[::-1]
+
+
+def slots_of(model: Sizes, position: int) -> list[int]:
+    """The digits of a token's position, which counts from 0 at the left or from −1 at the right."""
+    index = whole_number("position", position, -model.d, model.d - 1)
+    return Site.of(model, "token").slots(index % model.d)

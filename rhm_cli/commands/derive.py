@@ -9,7 +9,7 @@ from rhm_cli.model_options import with_source
 from rhm_cli.options import Json, Unit
 from rhm_cli.output import emit
 from rhm_theory import units
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 
 
 @with_source

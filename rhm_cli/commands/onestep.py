@@ -8,7 +8,7 @@ from rhm_cli.model_options import required, with_source
 from rhm_cli.options import Grammars, Json, Replace, Seed, Text, option, whole
 from rhm_cli.output import emit, number, table
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.support.inputs import whole_number
 
 

@@ -16,7 +16,7 @@ from rhm_cli.predictions.levels import level_thresholds
 from rhm_cli.predictions.staircase import staircase
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory import units
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.support.inputs import one_of
 
 

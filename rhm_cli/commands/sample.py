@@ -11,7 +11,7 @@ import rhm_theory as rhm
 from rhm_cli.model_options import one_grammar, with_source
 from rhm_cli.options import GrammarSeed, Json, Replace, Seed, Size, option
 from rhm_cli.output import emit
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 from rhm_theory.support.outputs import require_distinct
 from rhm_theory.support.storage import atomic_write, writable_file
 

@@ -26,7 +26,7 @@ from rhm_cli.output import emit, number, table
 from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
 from rhm_simulations.tasks.base import Target
 from rhm_simulations.tasks.registry import task_named
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 
 _HEADINGS = {
     "seed": "seed",

@@ -9,7 +9,7 @@ from rhm_cli.model_options import one_grammar, with_source
 from rhm_cli.options import GrammarSeed, Json, Seed, Size, whole
 from rhm_cli.output import emit, facts, number, table
 from rhm_simulations.learners.settings import method_of, stored_settings
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 
 _ADVICE = {
     "out_of_steps": "Raise --max-steps or --width.",

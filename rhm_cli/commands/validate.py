@@ -10,7 +10,7 @@ import rhm_validation as validation
 from rhm_cli.model_options import with_source
 from rhm_cli.options import Folder, Json, Scheduler, Seed, Workers, option, whole
 from rhm_cli.output import emit, table
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 
 
 @with_source

@@ -3,7 +3,7 @@
 import rhm_theory as rhm
 from rhm_cli.output import facts, number
 from rhm_cli.predictions import Part
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.units import Site, Unit
 
 _SPREAD_SECONDS, _MOST, _FEWEST = 0.1, 200, 10

@@ -8,7 +8,7 @@ from rhm_cli.output import table
 from rhm_cli.predictions import Part
 from rhm_theory.exact.lazy import LazyCurve
 from rhm_theory.feasibility import is_full, require_full
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 
 _LEVELS = (0.7, 0.5, 0.1)
 _PROMPT_D = {"cnn": 25, "shallow": 32}

@@ -3,7 +3,7 @@
 import rhm_theory as rhm
 from rhm_cli.output import table
 from rhm_cli.predictions import Part
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 from rhm_theory.units import Unit
 
 _GRAMMARS = 20

@@ -11,7 +11,7 @@ from rhm_cli.predictions.classes import drawing_seconds
 from rhm_theory.exact import tokens
 from rhm_theory.exact.pairs import mean_level_p_stars, nearest_pairs, step_size_law
 from rhm_theory.feasibility import require_steps
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 
 _SECONDS, _MOST, _FEWEST = 0.2, 200, 10
 

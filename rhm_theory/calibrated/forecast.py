@@ -11,6 +11,7 @@ import numpy as np
 from rhm_theory.calibrated.smoother import Smoother
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic, p_star_pooled
 from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError
 
 FIT_FILE = Path(__file__).with_name("fit.json")
@@ -57,7 +58,7 @@ class Forecast:
         return f"Forecast({self.threshold:.4g}, 90% from {self.low:.4g} to {self.high:.4g}, {kind})"
 
 
-def forecast(model: Model) -> Forecast:
+def forecast(model: Sizes) -> Forecast:
     """The threshold of the default CNN, as the geometric mean over grammars.
 
     This is calibrated, not derived: threshold = √(P* P_pooled) × exp(g), where g is a smooth
@@ -67,12 +68,12 @@ def forecast(model: Model) -> Forecast:
     if not isinstance(model, Model):
         raise InputError(
             f"The forecast is for the random grammars of a Model, and got a {type(model).__name__}."
-            " Give a Model, such as grammar.model."
+            " Give a Model, such as an RHM's grammar.model."
         )
     if not has_forecast(model):
         raise InputError(
             "The forecast is calibrated only for equally likely rules, one v, m and s for all "
-            "levels, and a finite P*. Use the exact p_star, or measure the threshold."
+            "levels, no sparsity and a finite P*. Use the exact p_star, or measure the threshold."
         )
     mean, spread = _shipped().at(coordinates(model))
     sizes = (baseline(model) * math.exp(mean + z * spread) for z in (0, -_NORMAL_95, _NORMAL_95))
@@ -80,9 +81,8 @@ def forecast(model: Model) -> Forecast:
     return Forecast(threshold, low, high, _outside(model))
 
 
-def has_forecast(model: Model) -> bool:
-    one_size = all(isinstance(size, int) for size in (model.v, model.m, model.s))
-    return one_size and model.equiprobable and 0 < p_star(model) < 1e300
+def has_forecast(model: Sizes) -> bool:
+    return isinstance(model, Model) and model.uniform and 0 < p_star(model) < 1e300
 
 
 def baseline(model: Model) -> float:

@@ -13,7 +13,8 @@ from rhm_theory.exact.predictions import over_sizes
 from rhm_theory.exact.spectrum import grouped_spectrum
 from rhm_theory.exact.subsets import ByOrbit, ByOrder
 from rhm_theory.feasibility import is_full, require_full
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, one_of, real_number
 

@@ -4,21 +4,39 @@ import math
 import statistics
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhm_theory.exact.correlations import rows_by_unit
 from rhm_theory.exact.pair_means import PairMoments, mean_pair_moments, pair_seconds
 from rhm_theory.exact.predictions import over_sizes, rounded
-from rhm_theory.exact.transitions import centred, drop_rounding, one, slot_matrices, squared_norm
-from rhm_theory.grammars.grammar import Grammar, model_of, require_grammar, seeded_grammars
+from rhm_theory.exact.transitions import (
+    by_patch,
+    centred,
+    drop_rounding,
+    slot_matrices,
+    squared_norm,
+    table_of,
+)
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import (
+    MEAN_GRAMMARS,
+    Source,
+    any_grammar,
+    grammar_of,
+    model_of,
+    seeded_grammars,
+    sizes_of,
+)
 from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 from rhm_theory.support.reprs import short_repr
-from rhm_theory.units import Site, Unit
+from rhm_theory.support.sampled import Sampled
+from rhm_theory.units import Site, Unit, span
 
 _MEAN_SECONDS = 1.5
 _DEFAULT_GRAMMARS, _MAX_STEPS = 20, 128**2
@@ -91,71 +109,100 @@ def _crossing(moments: PairMoments) -> float:
 
 
 def pair_correlation(
-    grammar: Grammar, first: int, second: int, *, unit: Unit = "token", exact: bool = False
+    grammar: AnyGrammar, first: int, second: int, *, unit: Unit = "token", exact: bool = False
 ) -> PairCorrelation:
     """The correlation of the token or patch at position `first` with the token at `second`.
 
     It is that of two children of their lowest common ancestor, carried down both branches by the
-    slot matrices. Patches are numbered as patches, from 0 to d/s − 1.
+    slot matrices. Patches are numbered as patches, from 0 to d/s − 1. In the sparse model, the
+    empty token and the empty patch count here, in the last row or column.
     """
-    model = require_grammar(grammar).model
+    model = any_grammar(grammar).model
     site = Site.of(model, unit)
     left, right = site.slots(first), Site.of(model, "token").slots(second)
-    size = sum(x.s * x.parents * x.v for x in model.levels) * (200 if exact else 16)
+    size = sum(x.places * x.parents * x.v for x in model.levels) * (200 if exact else 16)
     require_memory(size, "The slot matrices of this grammar", "Lower v or L.")
-    steps = [
-        slot_matrices(table, level, exact=exact)
-        for table, level in zip(grammar.rules, model.levels, strict=True)
-    ]
+    layers = grammar._placed
+    if exact:
+        layers = tuple(x.placed(root=k == 0, exact=True) for k, x in enumerate(grammar._layers))
+    steps = [slot_matrices(rules, exact=exact) for rules in layers]
     fork = next((k for k, slot in enumerate(left) if slot != right[k]), model.L - 1)
-    marginal = np.full(model.n_classes, one(exact) / model.n_classes)
+    marginal = grammar._prior(exact)
     for k in range(fork):
         marginal = marginal @ steps[k][left[k]]
 
-    table, level = grammar.rules[fork], model.levels[fork]
-    inside = fork == len(left)  # the token is one of the patch's own
-    rows = np.arange(table[..., 0].size).reshape(-1, level.m) if inside else table[..., left[fork]]
-    both = np.full((rows.size if inside else level.v, level.v), 0 * one(exact))
-    np.add.at(both, (rows, table[..., right[fork]]), np.outer(marginal, level.weights(exact=exact)))
+    rules, inside = layers[fork], fork == len(left)  # inside, the token is one of the patch's own
+    rows = rules.patch if inside else rules.children[:, left[fork]]
+    weights = marginal[rules.parent] * rules.weights(exact)
+    shape = (len(rules.patches) if inside else rules.v, rules.v)
+    both = table_of(rows, rules.children[:, right[fork]], weights, shape)
     p, q = both.sum(axis=1), both.sum(axis=0)
     C = drop_rounding(both - np.outer(p, q), both)
     for k in range(fork + 1, model.L):
         q, C = q @ steps[k][right[k]], drop_rounding(C @ centred(steps[k][right[k]]), C)
         if k < len(left):
             p, C = p @ steps[k][left[k]], drop_rounding(centred(steps[k][left[k]]).T @ C, C)
-    if not inside:
-        p, C = rows_by_unit(p[:, None], site, exact)[:, 0], rows_by_unit(C, site, exact)
+    if site.patch and not inside:
+        p, C = by_patch(p[:, None], layers[-1], exact)[:, 0], by_patch(C, layers[-1], exact)
     return PairCorrelation(C, p, q, model.L - fork)
 
 
 def pair_signal(
-    source: Model | Grammar, first: int, second: int, unit: Unit = "token", exact: bool = False
+    source: Source, first: int, second: int, unit: Unit = "token", exact: bool = False
 ) -> Any:
     """S = Σ C(μ, b)² for the token or patch μ at `first` and the token b at `second`, exactly.
 
     A Model gives the mean over its grammars, for any sizes and rule probabilities, and a Grammar
     its own value. Positions are those of `pair_correlation`. `exact` returns a Fraction.
+    For a sparse Model and for a Family the mean is sampled, and has a `stderr`.
     """
-    if isinstance(source, Grammar):
+    if isinstance(source, AnyGrammar):
         return pair_correlation(source, first, second, unit=unit, exact=exact).signal
+    if not (sizes_of(source).standard or exact):
+        return Sampled.mean(_sampled_moments(source, first, second, unit)[:, 2])
     return rounded(mean_pair_moments(model_of(source), first, second, unit).S, exact)
 
 
-def mean_pair_p_star(model: Model, first: int, second: int, unit: Unit = "token") -> float:
-    """The P at which a pair's mean noise over grammars falls to its mean signal, exactly."""
-    return _crossing(mean_pair_moments(model, first, second, unit))
+def mean_pair_p_star(model: Sizes, first: int, second: int, unit: Unit = "token") -> float:
+    """The P at which a pair's mean noise over grammars falls to its mean signal.
+
+    It is exact for the RHM with no empty places, and otherwise sampled.
+    """
+    if model.standard:
+        return _crossing(mean_pair_moments(model_of(model), first, second, unit))
+    found = _sampled_moments(model, first, second, unit)
+    size = _crossing(PairMoments(*map(Fraction, found.mean(axis=0))))
+    return Sampled(size, Sampled.ratio(found[:, 0], found[:, 2]).stderr)
 
 
-def mean_level_p_stars(model: Model, unit: Unit = "token") -> dict[int, float]:
+@lru_cache(maxsize=256)
+def _sampled_moments(model: Sizes, first: int, second: int, unit: Unit) -> Array:
+    drawn = (grammar_of(model, seed) for seed in range(MEAN_GRAMMARS))
+    return np.array(
+        [pair_correlation(x, first, second, unit=unit)._moments() for x in drawn], float
+    )
+
+
+def step_p_star(source: Source, level: int) -> float:
+    """The P at which the last token's correlation with the nearest one at `level` shows."""
+    if (pair := nearest_pairs(sizes_of(source)).get(level)) is None:  # a level of single children
+        return math.inf
+    if isinstance(source, AnyGrammar):
+        return pair_correlation(source, *pair).p_star
+    return mean_pair_p_star(source, *pair)
+
+
+def mean_level_p_stars(model: Sizes, unit: Unit = "token") -> dict[int, float]:
     """`mean_pair_p_star` of the `nearest_pairs`, for as many of the lowest levels as are prompt.
 
     The model alone decides how many, so that the answer repeats.
     """
-    pairs = list(nearest_pairs(model, unit).items())[: int(_MEAN_SECONDS / pair_seconds(model))]
+    seconds = pair_seconds(model_of(model)) if model.standard else 0.02 * model.L
+    pairs = list(nearest_pairs(model, unit).items())[: int(_MEAN_SECONDS / seconds)]
     return {level: mean_pair_p_star(model, *pair, unit) for level, pair in pairs}
 
 
-def step_size_law(model: Model, level: int, *, weight_sharing: bool) -> float | None:
+def step_size_law(model: Sizes, level: int, *, weight_sharing: bool) -> float | None:
     """The published size at which token prediction reaches L_ℓ; None where the laws do not apply.
 
     Without weight sharing it is `pair_p_star_asymptotic`, v m^(2ℓ−1) / (1 − f) (arXiv:2406.00048).
@@ -167,10 +214,10 @@ def step_size_law(model: Model, level: int, *, weight_sharing: bool) -> float | 
         return None
     if not weight_sharing or level <= 2:
         return pair_p_star_asymptotic(model, level)
-    return pair_p_star_asymptotic(model, 2) * float(model.levels[0].m) ** (level - 2)
+    return pair_p_star_asymptotic(model, 2) * float(model_of(model).levels[0].m) ** (level - 2)
 
 
-def pair_p_star_asymptotic(model: Model, level: int) -> float:
+def pair_p_star_asymptotic(model: Sizes, level: int) -> float:
     """P_ℓ = v m^(2ℓ−1) / (1 − f), with f = m / v^(s−1), to leading order in 1/v.
 
     It is the size at which tokens with a lowest common ancestor at `level` are seen to be
@@ -189,18 +236,18 @@ def pair_p_star_asymptotic(model: Model, level: int) -> float:
     return float(rounded(v * m ** (2 * level - 1) / (1 - Fraction(m, v ** (s - 1))), exact=False))
 
 
-def _has_law(model: Model) -> bool:
-    return model.uniform and model.n_classes == model.v
+def _has_law(model: Sizes) -> bool:
+    return isinstance(model, Model) and model.uniform and model.n_classes == model.v
 
 
-def nearest_pairs(model: Model, unit: Unit = "token") -> dict[int, tuple[int, int]]:
+def nearest_pairs(model: Sizes, unit: Unit = "token") -> dict[int, tuple[int, int]]:
     """{level: (first, second)}: the last token, and the nearest unit that it meets at a level."""
-    size = 1 if Site.of(model, unit).patch is None else model.levels[-1].s
-    distances = (model.d // (level.nodes * level.s) for level in reversed(model.levels))
+    size = 1 if Site.of(model, unit).patch is None else model.levels[-1].places
+    distances = (span(model.levels[model.L - k :]) for k in range(model.L))
     return {
         level: ((model.d - 1 - distance) // size, model.d - 1)
         for level, distance in enumerate(distances, 1)
-        if distance >= size
+        if distance >= size and model.levels[-level].places > 1
     }
 
 
@@ -219,7 +266,7 @@ class LevelThreshold(_LevelFields):
 
 
 def level_thresholds(
-    source: Model | Grammar, *, unit: Unit = "token", grammars: int = 20, seed: int = 0
+    source: Source, *, unit: Unit = "token", grammars: int = 20, seed: int = 0
 ) -> list[LevelThreshold]:
     """The P at which each level shows without labels, beside the leading-order law if it applies.
 
@@ -228,7 +275,7 @@ def level_thresholds(
     and, as each row's attribute `p_star_mean_signal`, the exact threshold of the mean signal.
     That is None at the upper levels of a very deep model, where it would be slow.
     """
-    model = model_of(source)
+    model = sizes_of(source)
     count = whole_number("grammars", grammars) if source is model else 1
     if min(count, _DEFAULT_GRAMMARS) * model.L**2 > _MAX_STEPS:
         raise InputError(
@@ -241,7 +288,7 @@ def level_thresholds(
     for level, pair in nearest_pairs(model, unit).items():
         row = LevelThreshold(
             level,
-            model.d // (model.levels[-level].nodes * model.levels[-level].s),
+            span(model.levels[model.L - level + 1 :]),
             statistics.median(pair_correlation(x, *pair, unit=unit).p_star for x in drawn),
             step_size_law(model, level, weight_sharing=False),
         )

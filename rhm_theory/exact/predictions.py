@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhm_theory.exact import formulas
-from rhm_theory.exact.correlations import correlation, position_mean_signal
-from rhm_theory.exact.transitions import squared_norm
-from rhm_theory.feasibility import require_distinct, require_synonyms
-from rhm_theory.grammars.grammar import Grammar, Source, model_of
+from rhm_theory.exact.moments import Place, Position, moments, sampled_moments
+from rhm_theory.family import Family
+from rhm_theory.feasibility import require_distinct
+from rhm_theory.grammars.sources import Source, grammar_of, model_of, sizes_of
 from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
-from rhm_theory.units import Site, Unit
+from rhm_theory.support.sampled import Sampled
+from rhm_theory.units import Unit
 
 
 @overload
@@ -24,39 +26,54 @@ def signal(
     source: Source,
     *,
     unit: Unit = ...,
-    position: int | None = ...,
+    position: Position = ...,
     level: int = ...,
+    window: int | None = ...,
     exact: Literal[False] = ...,
 ) -> float: ...
 @overload
 def signal(
-    source: Source, *, unit: Unit = ..., position: int | None = ..., level: int = ..., exact: bool
+    source: Source,
+    *,
+    unit: Unit = ...,
+    position: Position = ...,
+    level: int = ...,
+    window: int | None = ...,
+    exact: bool,
 ) -> Fraction | float: ...
 def signal(
     source: Source,
     *,
     unit: Unit = "patch",
-    position: int | None = None,
+    position: Position = None,
     level: int = 0,
+    window: int | None = None,
     exact: bool = False,
 ) -> Fraction | float:
     """S = Σ_{μ,α} C(μ, α)², exactly.
 
     A Model gives the mean over grammars, (n_c − 1) λ^L / n_c² for tokens and
-    (n_c − 1) λ^(L−1) / (n_c² m) for patches, at any position. A Grammar gives its own value.
+    (n_c − 1) λ^(L−1) / (n_c² m) for patches, at any position; sparsity lowers both. A grammar
+    gives its own value. A Family gives a sampled mean, with its `stderr`.
 
     Parameters
     ----------
     unit
         "patch" or "token".
     position
-        One position, or None for the mean over all.
+        One position; None for the mean over all; or "summed" for the counts added up over all
+        positions, as shared weights add them.
     level
         0 for the input; 1 to L − 1 for hidden symbols and their patches.
+    window
+        As for `joint`, where rules differ in length.
     exact
         Return a Fraction in place of a float.
     """
-    return rounded(_signal(source, unit, position, level, exact), exact)
+    place = Place(unit, position, level, window)
+    if _is_sampled(source, exact):
+        return Sampled.mean(sampled_moments(sizes_of(source), place)[0])
+    return rounded(moments(source, place, exact).S, exact)
 
 
 def noise(
@@ -64,20 +81,30 @@ def noise(
     P: ArrayLike,
     *,
     unit: Unit = "patch",
-    position: int | None = None,
+    position: Position = None,
     level: int = 0,
+    window: int | None = None,
     replace: bool = True,
     exact: bool = False,
 ) -> Any:
     """E Σ (Ĉ − C)² over training sets of size P, exactly; a number or an array, as P is.
 
-    It is (1 − 1/n_c − S) / P with replacement, times (P_max − P) / (P_max − 1) without.
+    It is (A − S) / P with replacement, times (P_max − P) / (P_max − 1) without. For the RHM
+    A = 1 − 1/n_c, and in general A = E[1(μ is not empty) (1 − 2 π_y + Σ π²)] for the class y.
     The other arguments are those of `signal`.
     """
-    model = model_of(source)
-    S = _signal(source, unit, position, level, exact)
-    unit_noise = formulas.noise(S, Fraction(model.n_classes), 1)
-    return over_sizes(lambda size: unit_noise * _inverse(model, size, replace, exact), P, exact)
+    model, place = sizes_of(source), Place(unit, position, level, window)
+    if _is_sampled(source, exact):
+        S, A = sampled_moments(model, place)
+        return over_sizes(
+            lambda size: Sampled.mean((A - S) * float(inverse_size(model, size, replace, exact))),
+            P,
+            exact,
+        )
+    found = moments(source, place, exact)
+    return over_sizes(
+        lambda size: (found.A - found.S) * inverse_size(model, size, replace, exact), P, exact
+    )
 
 
 @overload
@@ -85,8 +112,9 @@ def p_star(
     source: Source,
     *,
     unit: Unit = ...,
-    position: int | None = ...,
+    position: Position = ...,
     level: int = ...,
+    window: int | None = ...,
     replace: bool = ...,
     exact: Literal[False] = ...,
 ) -> float: ...
@@ -95,8 +123,9 @@ def p_star(
     source: Source,
     *,
     unit: Unit = ...,
-    position: int | None = ...,
+    position: Position = ...,
     level: int = ...,
+    window: int | None = ...,
     replace: bool = ...,
     exact: bool,
 ) -> Fraction | float: ...
@@ -104,25 +133,29 @@ def p_star(
     source: Source,
     *,
     unit: Unit = "patch",
-    position: int | None = None,
+    position: Position = None,
     level: int = 0,
+    window: int | None = None,
     replace: bool = True,
     exact: bool = False,
 ) -> Fraction | float:
     """The P at which noise equals signal, exactly; infinite when the signal is zero.
 
-    With replacement P₀ = (1 − 1/n_c − S) / S; without, P₀ P_max / (P_max − 1 + P₀). For a Model
+    With replacement P₀ = (A − S) / S; without, P₀ P_max / (P_max − 1 + P₀). For a Model
     this is the P* of the mean signal, not the mean of its grammars' P*. The other arguments are
     those of `signal`.
     """
-    model = model_of(source)
+    model, place = sizes_of(source), Place(unit, position, level, window)
     if not replace:
         require_distinct(model, 1)
-    S = _signal(source, unit, position, level, exact)
+    if _is_sampled(source, exact):
+        signals, squares = sampled_moments(model, place)
+        return Sampled.ratio(squares - signals, signals)
+    S, A = moments(source, place, exact)
     if S == 0:
         return math.inf
-    value = formulas.p_star(S, Fraction(model.n_classes))
-    if not replace and (p_max := _population(model, value, exact)):
+    value = (A - S) / S
+    if not replace and (p_max := _population(model_of(model), value, exact)):
         value = formulas.p_star_without_replacement(value, p_max)
     return rounded(value, exact)
 
@@ -150,7 +183,7 @@ def p_star_pooled(source: Source) -> float:
     separation is approximately 1, for equally likely rules and 1 ≪ v ≪ m^(L−1).
     """
     model = model_of(source)
-    S = _signal(source, "patch", None, 0, False)
+    S = moments(source, Place(), False).S
     if S == 0:
         return math.inf
     entries = (model.n_classes - 1) * model.levels[-1].nodes
@@ -159,14 +192,15 @@ def p_star_pooled(source: Source) -> float:
 
 
 def p_star_spread(
-    model: Model,
+    model: Source,
     quantiles: Sequence[float] = (0.05, 0.5, 0.95),
     *,
     grammars: int = 200,
     seed: int = 0,
     unit: Unit = "patch",
-    position: int | None = None,
+    position: Position = None,
     level: int = 0,
+    window: int | None = None,
     replace: bool = True,
 ) -> Array:
     """Quantiles of the exact P* of `grammars` random grammars, with seeds from `seed` on.
@@ -177,10 +211,11 @@ def p_star_spread(
     first = whole_number("seed", seed, 0)
     values = [
         p_star(
-            Grammar.random(model_of(model), first + k),
+            grammar_of(sizes_of(model), first + k),
             unit=unit,
             position=position,
             level=level,
+            window=window,
             replace=replace,
         )
         for k in range(whole_number("grammars", grammars, 1, 10**6))
@@ -188,37 +223,7 @@ def p_star_spread(
     return np.asarray(np.quantile(values, np.clip(shares, 0, 1), method="inverted_cdf"))
 
 
-def one_step_sensitivity(
-    source: Source, P: ArrayLike, *, position: int = 0, replace: bool = True, exact: bool = False
-) -> Any:
-    """The synonymic sensitivity of a wide network after one gradient step on P samples.
-
-    For M valid patches and equally likely rules it is, exactly,
-
-        1 / (1 + (P − 1) / (P* + 1) · M / (M − 1))  ≈  1 / (1 + P / P*).
-
-    It is a ratio of two means, each over training sets and, for a Model, over grammars.
-    Unequal probabilities at the bottom level add a floor (see the theory page).
-    """
-    model = model_of(source)
-    bottom = model.levels[-1]
-    require_synonyms(model, 1)
-    share = _signal(source, "patch", position, 0, exact) / (1 - Fraction(1, model.n_classes))
-
-    def at(size: Fraction) -> Fraction:
-        inverse = _inverse(model, size, replace, exact)
-        if inverse == share == 0:
-            raise InputError(
-                "With no signal and all P_max inputs the step is zero, so the sensitivity is 0/0. "
-                "Give a smaller P."
-            )
-        patches = bottom.parents * bottom.m
-        return Fraction(formulas.sensitivity(inverse, share, patches, bottom.m, bottom.collision))
-
-    return over_sizes(at, P, exact)
-
-
-def over_sizes(function: Callable[[Fraction], Fraction], P: ArrayLike, exact: bool) -> Any:
+def over_sizes(function: Callable[[Fraction], Any], P: ArrayLike, exact: bool) -> Any:
     """Apply `function` to each training-set size. A curve may be drawn between whole sizes."""
     sizes = np.asarray(P.tolist() if hasattr(P, "tolist") else P, dtype=object)
     values = [rounded(function(_size(size)), exact) for size in sizes.ravel()]
@@ -227,33 +232,24 @@ def over_sizes(function: Callable[[Fraction], Fraction], P: ArrayLike, exact: bo
     return np.array(values, dtype=object if exact else float).reshape(sizes.shape)
 
 
+def _is_sampled(source: Source, exact: bool) -> bool:
+    if exact and isinstance(source, Family):
+        raise InputError("A Family's means are sampled. Leave exact out, or give one grammar.")
+    return isinstance(source, Family)
+
+
 def _size(P: Any) -> Fraction:
     if real_number("P", P, 0) < 1:
         raise InputError(f"P = {P} is less than one sample. Give a value of at least 1.")
     return Fraction(str(P))
 
 
-def _signal(source: Source, unit: Unit, position: int | None, level: int, exact: bool) -> Fraction:
-    model = model_of(source)
-    site = Site.of(model, unit, level)
-    if isinstance(source, Grammar):
-        if position is None:
-            return position_mean_signal(source, site, exact)
-        table = correlation(source, unit=unit, position=position, level=level, exact=exact)
-        return squared_norm(table)
-    site.slots(position or 0)
-    value = formulas.class_signal(Fraction(model.n_classes))
-    for step in site.path:
-        value *= formulas.shrink(step.v, step.s, step.collision)
-    return Fraction(value * (site.patch.collision if site.patch else 1))
-
-
-def _inverse(model: Model, P: Fraction, replace: bool, exact: bool) -> Fraction:
+def inverse_size(model: Sizes, P: Fraction, replace: bool, exact: bool) -> Fraction:
     """1/P, for the P with replacement that has the same noise."""
     if replace:
         return 1 / P
     require_distinct(model, math.ceil(P))
-    p_max = _population(model, P, exact)
+    p_max = _population(model_of(model), P, exact)
     return Fraction(formulas.finite_population(P, p_max) if p_max else 1) / P
 
 
@@ -264,7 +260,7 @@ def _population(model: Model, P: Fraction, exact: bool) -> int | None:
 
 
 def rounded(value: Fraction, exact: bool) -> Fraction | float:
-    if exact:
+    if exact or isinstance(value, Sampled):
         return value
     if value and not sys.float_info.min < value < sys.float_info.max:
         power = math.log10(value.numerator) - math.log10(value.denominator)

@@ -9,7 +9,8 @@ import numpy as np
 
 from rhm_theory.exact.subsets import ByOrder, BySubset, Grouping
 from rhm_theory.feasibility import require_full
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Level, Model
 from rhm_theory.support.inputs import Array, InputError, one_of
 from rhm_theory.support.memory import require_memory

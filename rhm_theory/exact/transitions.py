@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from rhm_theory.model import Level
+from rhm_theory.grammars.rules import Rules
 from rhm_theory.support.inputs import Array, InputError
 from rhm_theory.support.memory import require_memory
 
@@ -15,19 +15,56 @@ def one(exact: bool) -> Fraction | float:
     return Fraction(1) if exact else 1.0
 
 
-def slot_matrices(table: Array, level: Level, *, exact: bool) -> Array:
-    """T[i, a, b]: the probability that a rule of parent a has symbol b in slot i."""
-    shape = (level.s, level.parents, level.v)
-    largest = max(level.parents, level.v)
+def table_of(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Array:
+    """The matrix in which each weight is added to its row and column."""
+    cells = rows * shape[1] + columns
+    if weights.dtype != object:
+        return np.bincount(cells, weights, math.prod(shape)).reshape(shape)
+    table = np.full(math.prod(shape), Fraction(0))
+    np.add.at(table, cells, weights)
+    return table.reshape(shape)
+
+
+def slot_matrices(rules: Rules, *, exact: bool) -> Array:
+    """T[i, a, b]: the probability that parent a has the symbol b in place i.
+
+    In the sparse model a row sums to the probability that the place is not empty.
+    """
+    places = rules.s * (rules.placement.r if rules.placement else 1)
     require_memory(
-        level.s * largest * level.v * (400 if exact else 48),
-        f"The exact theory of one grammar with v = {level.v:,}",
+        places * max(rules.parents, rules.v) * rules.v * (400 if exact else 48),
+        f"The exact theory of one grammar with v = {rules.v:,}",
         "Use the mean over grammars, or lower v.",
     )
-    matrices = np.full(shape, 0 * one(exact))
-    index = (np.arange(level.s), np.arange(level.parents)[:, None, None], table)
-    np.add.at(matrices, index, level.weights(exact=exact)[:, None])
-    return matrices
+    shape, weights = (rules.parents, rules.v), rules.weights(exact)
+    matrices = np.array([table_of(rules.parent, x, weights, shape) for x in rules.children.T])
+    if rules.placement is None:
+        return matrices
+    held = np.array([rules.placement.weights(place) for place in range(places)], matrices.dtype)
+    return np.tensordot(held, matrices, 1)
+
+
+def by_patch(by_parent: Array, rules: Rules, exact: bool) -> Array:
+    """Share each parent's row among its tuples."""
+    n, layouts = by_parent.shape[1], rules.placement.count if rules.placement else 1
+    size = len(rules) * layouts * n * (100 if exact else 24)
+    require_memory(size, "A table with a row for every patch", "Lower v, m or n_classes.")
+    rows: Array = by_parent[rules.parent] * rules.weights(exact)[:, None]
+    if not rules.shared:
+        return rows
+    cells = rules.patch.repeat(n), np.tile(np.arange(n), len(rules))
+    return drop_rounding(table_of(*cells, rows.ravel(), (len(rules.patches), n)), by_parent)
+
+
+def times_overlaps(table: Array, rules: Rules, *, exact: bool) -> Array:
+    """table @ G, where G[a, b] = Σ_μ P(μ | a) P(μ | b) is the chance of one and the same patch."""
+    weights, layouts = rules.weights(exact), rules.placement.count if rules.placement else 1
+    if not rules.shared:
+        return np.asarray(table * (np.add.reduceat(weights * weights, rules.first[:-1]) / layouts))
+    shape = (rules.parents, len(rules.patches))
+    require_memory(math.prod(shape) * (100 if exact else 8), "Every patch's parents", "Lower v.")
+    emitted = table_of(rules.parent, rules.patch, weights, shape)
+    return drop_rounding(table @ (emitted @ emitted.T), table)
 
 
 def centred(matrices: Array) -> Array:

@@ -25,9 +25,16 @@ FORMAT = "rhm-grammar"
 VERSION = 1
 MAX_MEGABYTES = 100
 
-_WANTED = "a grammar: JSON, .npz or .npy with a table of shape (parents, m, s) for each level"
+_WANTED = (
+    "a grammar: rules such as A -> B C, or JSON, .npz or .npy with a table of shape "
+    "(parents, m, s) for each level"
+)
 _LAYOUT_KEYS = ("v", "s", "order", "first_symbol")
-_MODEL_KEYS = ("v", "m", "s", "L", "n_classes", "zipf", "probabilities")
+_MODEL_KEYS = ("v", "m", "s", "L", "n_classes", "zipf", "probabilities", "sparsity", "placement")
+RHM_KEYS = {"format", "model", "m", "zipf", "probabilities", "sparsity"}
+"""Keys by which a file says that its tables are those of an RHM."""
+_KEYS = {"rules", "all", "symbols", "probabilities"}
+_RULE_LINE = re.compile(r"\s*[\w/][^\n\"'{[]*->")
 
 
 def write(path: PathLike, model: Model, rules: tuple[Array, ...]) -> None:
@@ -55,10 +62,15 @@ def read(path: PathLike) -> Any:
     """The file's content, for `interpret`."""
     if kind_of(existing_file(path, MAX_MEGABYTES)) in (Kind.NPZ, Kind.NPY):
         return _from_arrays(read_arrays(path, MAX_MEGABYTES), path)
-    return _from_json(read_text(path, MAX_MEGABYTES, _WANTED), path)
+    text = read_text(path, MAX_MEGABYTES, _WANTED)
+    in_notation = any(map(_RULE_LINE.match, text[:100_000].splitlines()))
+    return text if in_notation and not re.search(r"(?m)^\s*[\[{]", text) else _from_json(text, path)
 
 
 def interpret(content: Any, layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
+    keys = content if isinstance(content, dict) else {}
+    if isinstance(content, str) or "tensor" in keys or "layered" in str(keys.get("format")):
+        raise InputError("This is a layered grammar. Read it with LayeredGrammar.load.")
     if isinstance(content, dict):
         require_rules(content)
     if not isinstance(content, dict) or "rules" not in content:
@@ -78,16 +90,27 @@ def _described(content: dict[str, Any], layout: layouts.Layout) -> tuple[Model, 
     """Bare tables under "rules", beside keys that say what the options can, or give sizes."""
     if isinstance(content.get("model"), dict):
         content |= content.pop("model")
-    _warn_of_others(content, ("rules", *_LAYOUT_KEYS, *_MODEL_KEYS))
-    said = {
-        key: content[key] for key in _LAYOUT_KEYS if key in content and getattr(layout, key) is None
-    }
+    warn_of_others(content, ("rules", *_LAYOUT_KEYS, *_MODEL_KEYS))
     given = {key: content[key.lower()] for key in _MODEL_KEYS if key.lower() in content}
-    found, rules = layouts.read(content["rules"], replace(layout, assume_ours=False, **said))
+    found, rules = layouts.read(content["rules"], with_keys(layout, content))
     return Model(**{**found.to_dict(), **given}), rules
 
 
-def _warn_of_others(content: dict[str, Any], known: tuple[str, ...]) -> None:
+def with_keys(layout: layouts.Layout, content: dict[str, Any]) -> layouts.Layout:
+    """The layout of a file, which may itself say what the options have not."""
+    said = {k: content[k] for k in _LAYOUT_KEYS if k in content and getattr(layout, k) is None}
+    return replace(layout, assume_ours=False, **said)
+
+
+def require_version(content: dict[str, Any], newest: int) -> None:
+    if (version := whole_number("version", content.get("version"))) > newest:
+        raise InputError(
+            f"It has format version {version}, and this release reads up to {newest}. "
+            "Upgrade rhm-theory."
+        )
+
+
+def warn_of_others(content: dict[str, Any], known: tuple[str, ...]) -> None:
     if others := sorted(content.keys() - {key.lower() for key in known}):
         warnings.warn(
             f"The grammar file's keys {others} are not used; it takes {known}.", stacklevel=2
@@ -96,18 +119,14 @@ def _warn_of_others(content: dict[str, Any], known: tuple[str, ...]) -> None:
 
 def _versioned(content: dict[str, Any], layout: layouts.Layout) -> tuple[Model, tuple[Array, ...]]:
     one_of("format", content["format"], (FORMAT,))
-    if (version := whole_number("version", content.get("version"))) > VERSION:
-        raise InputError(
-            f"It has format version {version}, and this release reads up to {VERSION}. "
-            "Upgrade rhm-theory."
-        )
+    require_version(content, VERSION)
     misplaced = content.keys() & {*_LAYOUT_KEYS, *_MODEL_KEYS}
     if misplaced or layout.first_symbol or layout.order not in (None, "root-first"):
         raise InputError(
             'This format is root first, counts from 0, and has its sizes under "model". '
             f"Remove {sorted(misplaced) or 'the options for other layouts'}."
         )
-    _warn_of_others(content, ("format", "version", "model", "rules"))
+    warn_of_others(content, ("format", "version", "model", "rules"))
     model, rules = content.get("model"), content["rules"]
     if not isinstance(model, dict) or not {"v", "m"} <= model.keys() or not isinstance(rules, list):
         raise InputError('It needs a "model" with v, m and L, and a list of "rules". Add them.')
@@ -130,10 +149,17 @@ def _from_json(text: str, path: PathLike) -> Any:
 def _keyed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for key, value in pairs:
-        first = content.setdefault(key.strip().lower(), value)
+        is_symbol = key.strip().lower() not in _KEYS and layered_rules(value)
+        first = content.setdefault(key if is_symbol else key.strip().lower(), value)
         if first is not value and first != value:
             raise ValueError(f"the key {key!r} stands twice, with two values")
     return content
+
+
+def layered_rules(value: Any) -> bool:
+    """Whether it is a list of rules, and so not a table of them or a setting."""
+    rules = value if isinstance(value, list) and value else [None]
+    return all(isinstance(x, list) and all(isinstance(y, str | int) for y in x) for x in rules)
 
 
 def _from_arrays(arrays: dict[str, Array], path: PathLike) -> dict[str, Any]:
@@ -146,7 +172,16 @@ def _from_arrays(arrays: dict[str, Array], path: PathLike) -> dict[str, Any]:
     if not tables or {"tokens", "labels"} <= arrays.keys():
         shapes = {name: array.shape for name, array in arrays.items()}
         raise InputError(f"{path} holds no rules, but arrays of shapes {shapes}. Give {_WANTED}.")
-    if len(tables) == 1:  # all levels stacked, or a single level
+    if laws := sorted(
+        (x for x in tables if x.lower().startswith("prob")), key=lambda x: (len(x), x)
+    ):
+        found = [tables.pop(name) for name in laws]
+        content["probabilities"] = [x.tolist() for x in (found[0] if found[0].ndim == 3 else found)]
+    if len(tables) == 1:  # a tensor, all levels stacked, or a single level
         (only,) = tables.values()
+        if only.dtype.kind == "f" and (
+            (only % 1).any() or only.sum() == len(only) == only.shape[-1]
+        ):
+            return {**{k.lower(): x for k, x in content.items()}, "tensor": only}
         return {**content, "rules": only if only.ndim == 4 else [only]}
     return {**content, "rules": tables}

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from rhm_theory.grammars import draw, files, layouts, published
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.rules import Rules
 from rhm_theory.model import Model
-from rhm_theory.support.inputs import Array, InputError, index_below, integer_array, whole_number
+from rhm_theory.support.inputs import Array, InputError, integer_array, whole_number
 from rhm_theory.support.storage import PathLike, naming
 from rhm_theory.tuples import tuple_keys
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grammar:
+class Grammar(AnyGrammar):
     """The rules of one Random Hierarchy Model. Make one with the class methods.
 
     Attributes
@@ -47,6 +49,11 @@ class Grammar:
     @classmethod
     def random(cls, model: Model, seed: int = 0) -> "Grammar":
         """Draw each level's rules uniformly from the tuples, without replacement."""
+        if not isinstance(model, Model):
+            raise InputError(
+                f"Grammar.random takes a Model, and got a {type(model).__name__}. "
+                "For a Family, use LayeredGrammar.random."
+            )
         rules, drawn = draw.random_rules(model, _generator(seed)), object.__new__(cls)
         for table in rules:
             table.flags.writeable = False
@@ -123,10 +130,12 @@ class Grammar:
         """Write the grammar as versioned JSON, or as arrays if the name ends in .npz."""
         files.write(path, self.model, self.rules)
 
-    def patches(self, level: int = 0) -> Array:
-        """The valid patches of level-`level` symbols, one a row, with synonyms in runs of m."""
-        table = self.rules[-1 - index_below("level", level, self.model.L)]
-        return table.reshape(-1, table.shape[-1])
+    def _as_json(self) -> str:
+        return files.as_json(self.model, self.rules)
+
+    @cached_property
+    def _layers(self) -> tuple[Rules, ...]:
+        return tuple(map(Rules.of_table, self.rules, self.model.levels))
 
     @cached_property
     def digest(self) -> str:
@@ -135,44 +144,6 @@ class Grammar:
         for table in self.rules:
             state.update(table.astype("<i8").tobytes())
         return state.hexdigest()[:32]
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Grammar) and self.digest == other.digest
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __repr__(self) -> str:
-        return f"<Grammar {self.digest[:8]}: {self.model}>"
-
-
-Source = Model | Grammar
-"""A Model stands for the mean over its grammars, and a Grammar for itself."""
-
-
-def model_of(source: Source) -> Model:
-    if not isinstance(source, Model | Grammar):
-        raise InputError(f"Got a {type(source).__name__}. Give a Model or a Grammar.")
-    return source.model if isinstance(source, Grammar) else source
-
-
-def require_grammar(source: Grammar) -> Grammar:
-    if not isinstance(source, Grammar):
-        raise InputError(
-            f"This needs one Grammar, and got a {type(source).__name__}. "
-            "Draw one with Grammar.random(model, seed=0)."
-        )
-    return source
-
-
-def seeded_grammars(source: Model | Grammar, count: int, seed: int = 0) -> dict[int, Grammar]:
-    """{seed: grammar} for `count` consecutive seeds. A Grammar stands for itself each time."""
-    first = whole_number("seed", seed, 0)
-    seeds = range(first, first + whole_number("grammars", count, 1, 100_000))
-    if isinstance(source, Grammar):
-        return dict.fromkeys(seeds, source)
-    draw.require_room(model_of(source), copies=len(seeds))
-    return {each: Grammar.random(source, each) for each in seeds}
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -192,7 +163,8 @@ def _check_table(table: Array, v: int, index: int) -> None:
     if len(repeats):
         (a, j), (b, _) = (divmod(int(order[repeats[0] + i]), table.shape[1]) for i in (0, 1))
         fault = f"is listed twice for parent {a}" if a == b else f"has two parents, {a} and {b}"
-        raise InputError(
+        raise layouts.NotAnRHMError(
             f"In table {index}, the tuple {tuple(table[a, j].tolist())} {fault}. "
-            "In an RHM the tuples of a level all differ: replace one of the two."
+            "In an RHM the tuples of a level all differ: replace one of the two, or make a "
+            "LayeredGrammar."
         )

@@ -7,11 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from rhm_theory.model import MAX_TUPLE_SIZE, Model
-from rhm_theory.support.inputs import Array, InputError, integer_array, one_of, whole_number
+from rhm_theory.grammars.tables import listed as items_of
+from rhm_theory.model import Model
+from rhm_theory.sizes import MAX_TUPLE_SIZE
+from rhm_theory.support.inputs import (
+    Array,
+    InputError,
+    RaggedError,
+    integer_array,
+    one_of,
+    whole_number,
+)
 from rhm_theory.tuples import unpack_tuples
 
 _ORDER_OPTION = 'order="root-first" or order="leaves-first" (--rule-order)'
+
+
+class NotAnRHMError(InputError):
+    """The tables may be a layered grammar."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,13 @@ class Layout:
 
 
 def read(raw: Any, layout: Layout, **model_options: Any) -> tuple[Model, tuple[Array, ...]]:
-    tables = _root_first(raw, layout)
+    listed, conventional = _levels(raw, layout)
+    tables = [_table(table, index, layout.s) for index, table in enumerate(listed)]
+    tables = tables[::-1] if _leaves_first(tables, layout, conventional) else tables
+    if len(tables[0]) == 1 or any(x.ndim == 3 and x.shape[2] == 1 for x in tables):
+        raise NotAnRHMError(
+            "An RHM has at least 2 classes, and rules of at least 2 symbols. Make a LayeredGrammar."
+        )
     first = whole_number("first_symbol", layout.first_symbol or 0, 0, 1)
     tables = [table - first for table in tables]
     v = layout.v if layout.v is not None else _vocabularies(tables)
@@ -35,16 +54,37 @@ def read(raw: Any, layout: Layout, **model_options: Any) -> tuple[Model, tuple[A
         tables = _unpacked(tables, v, layout.s)
     _, m, s = zip(*(table.shape for table in tables), strict=True)
     model = Model(v, m, s, len(tables), len(tables[0]), **model_options)
+    _require_first_symbol(tables, layout)
+    return model, tuple(tables)
+
+
+def read_ragged(raw: Any, layout: Layout) -> tuple[list[Any], bool]:
+    """Lists of any shape, root first and counted from 0; and whether they came leaves first."""
+    listed, conventional = _levels(raw, layout)
+    first, tables, spans = whole_number("first_symbol", layout.first_symbol or 0, 0, 1), [], []
+    for index, table in enumerate(listed):
+        name = f"The rules of table {index}"
+        rules = [[integer_array(name, x) for x in items_of(name, y)] for y in items_of(name, table)]
+        symbols = np.concatenate([np.zeros(0, int), *(x.ravel() for own in rules for x in own)])
+        tables.append([[x - first for x in own] for own in rules])
+        span = [symbols.min(), symbols.max()] if len(symbols) else [0, 0]
+        spans.append(np.full((max(1, len(rules)), 1, 2), span, int))  # all that the checks read
+    _require_first_symbol(spans, layout)
+    reverse = _leaves_first(spans, layout, conventional)
+    return tables[::-1] if reverse else tables, reverse
+
+
+def _require_first_symbol(tables: list[Array], layout: Layout) -> None:
     in_doubt = layout.first_symbol is None and (not layout.assume_ours or layout.v is None)
     if in_doubt and all(table.min() > 0 for table in tables):
         raise InputError(
             "No rule has the symbol 0, so symbols may be counted from 1. "
             "Give first_symbol=1 or first_symbol=0 (--first-symbol)."
         )
-    return model, tuple(tables)
 
 
-def _root_first(raw: Any, layout: Layout) -> list[Array]:
+def _levels(raw: Any, layout: Layout) -> tuple[list[Any], bool]:
+    """The tables as they are listed, and whether our conventions settle a doubt on their order."""
     conventional = layout.assume_ours
     if isinstance(raw, Mapping):
         numbers, listed = _numbered(raw)
@@ -54,12 +94,14 @@ def _root_first(raw: Any, layout: Layout) -> list[Array]:
         listed = list(raw) if isinstance(raw, Iterable) and not isinstance(raw, str) else []
     if not listed:
         raise InputError("There are no rule tables. Give a list or dict with one for each level.")
-    tables = [_table(table, index, layout.s) for index, table in enumerate(listed)]
+    return listed, conventional
+
+
+def _leaves_first(tables: list[Array], layout: Layout, conventional: bool) -> bool:
     if layout.order is not None:
-        order = one_of("order", layout.order, ("root-first", "leaves-first"))
-        return tables if order == "root-first" else tables[::-1]
+        return one_of("order", layout.order, ("root-first", "leaves-first")) == "leaves-first"
     if len(tables) == 1:
-        return tables
+        return False
     forward, backward = _fits(tables, layout), _fits(tables[::-1], layout)
     if backward and not forward:
         raise InputError(
@@ -71,7 +113,7 @@ def _root_first(raw: Any, layout: Layout) -> list[Array]:
             "These tables make a grammar with the root first and another with the leaves first. "
             f"Say which is meant, with {_ORDER_OPTION}."
         )
-    return tables
+    return False
 
 
 def _numbered(raw: Mapping[Any, Any]) -> tuple[list[int], list[Any]]:
@@ -87,7 +129,10 @@ def _numbered(raw: Mapping[Any, Any]) -> tuple[list[int], list[Any]]:
 def _table(raw: Any, index: int, s: int | None) -> Array:
     if isinstance(raw, Mapping):
         raw = _numbered(raw)[1]
-    table = integer_array(f"Table {index}", raw).astype(np.int64)
+    try:
+        table = integer_array(f"Table {index}", raw).astype(np.int64)
+    except RaggedError as error:
+        raise NotAnRHMError(f"{error} Or make a LayeredGrammar.") from None
     if table.ndim == 2 and s is None:
         raise InputError(
             f"Table {index} has shape {table.shape}, not (parents, m, s). If each tuple is packed "

@@ -19,6 +19,10 @@ class InputError(ValueError):
     """A parameter or a file cannot be used. The message says why, and what to change."""
 
 
+class RaggedError(InputError):
+    """Rows differ in length."""
+
+
 def scalar(value: Any) -> Any:
     """A zero-dimensional array or tensor as a Python number; anything else as it is."""
     return value.item() if getattr(value, "ndim", None) == 0 else value
@@ -87,7 +91,7 @@ def integer_array(name: str, values: object) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise InputError(f"{name} is ragged. Give rows of equal length.") from None
+        raise RaggedError(f"{name} is ragged. Give rows of equal length.") from None
     if array.dtype.kind in "iu":
         return array
     if array.dtype.kind == "f" and np.all(np.abs(array) < 2**53) and np.all(array % 1 == 0):

@@ -6,7 +6,7 @@ from hypothesis import given
 
 import brute_force as brute
 import rhm_theory as rhm
-from rhm_theory.exact import tokens
+from rhm_theory.exact import token_means, tokens
 
 
 def entropy(trees, start, stop):
@@ -25,7 +25,7 @@ def test_every_position_and_level_equals_enumeration(grammar):
     trees, model = brute.derivations(grammar), grammar.model
     for position in range(model.d):
         expected = [enumerated_loss(grammar, trees, k, position) for k in range(model.L + 1)]
-        assert tokens.token_losses(grammar, position) == pytest.approx(expected, abs=1e-12)
+        assert tokens.level_losses(grammar, position) == pytest.approx(expected, abs=1e-12)
     total = sum(rhm.token_loss(grammar, position=-1 - k) for k in range(model.d))
     assert total == pytest.approx(entropy(trees, 0, model.d), abs=1e-12)
 
@@ -34,7 +34,7 @@ def test_the_floors_of_a_published_grammar():
     model = rhm.Model(v=16, m=4, L=4)
     grammar = rhm.Grammar.from_published_seed(model, 2362346, code="random-hierarchy-model")
     expected = [1.3716, 0.4950, 0.2070, 0.1568]
-    assert tokens.token_losses(grammar)[1:] == pytest.approx(expected, abs=5e-5)
+    assert tokens.level_losses(grammar)[1:] == pytest.approx(expected, abs=5e-5)
 
 
 @pytest.mark.parametrize(
@@ -49,18 +49,18 @@ def test_the_floors_of_a_published_grammar():
     ids=str,
 )
 def test_the_mean_is_the_mean_over_every_grammar_and_the_bound_is_above(model):
-    means = np.mean([tokens.token_losses(x) for x in brute.every_grammar(model)], axis=0)
-    assert tokens.exact_mean_loss(model, model.L) == pytest.approx(means[-1], abs=1e-12)
+    means = np.mean([tokens.level_losses(x) for x in brute.every_grammar(model)], axis=0)
+    assert token_means.exact_mean_loss(model, model.L) == pytest.approx(means[-1], abs=1e-12)
     for level, mean in enumerate(means):
-        assert tokens.mean_loss_bound(model, level) >= mean - 1e-12
-        if (exact := tokens.exact_mean_loss(model, level)) is not None:
+        assert token_means.mean_loss_bound(model, level) >= mean - 1e-12
+        if (exact := token_means.exact_mean_loss(model, level)) is not None:
             assert rhm.token_loss(model, level) == exact == pytest.approx(mean, abs=1e-12)
 
 
 def test_elsewhere_the_mean_is_sampled():
     model = rhm.Model(v=5, m=3, L=2)
     for source, at in ((model, (1, -1)), (model, (2, 2)), (rhm.Model(5, 3, L=2, zipf=1), (2, -1))):
-        assert tokens.exact_mean_loss(source, *at) is None
+        assert token_means.exact_mean_loss(source, *at) is None
         each = [rhm.token_loss(rhm.Grammar.random(source, seed), *at) for seed in (4, 5, 6)]
         assert rhm.token_loss(source, *at, grammars=3, seed=4) == pytest.approx(np.mean(each))
     assert rhm.token_loss(rhm.Model(v=5, m=5, L=2), 1, 2) == math.log(5)

@@ -16,7 +16,7 @@ from rhm_simulations.store.jobs import Measurement, failed
 from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 
 
 def label(source: Source) -> str:

@@ -9,7 +9,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.store.tables import write_csv
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.support.inputs import whole_number
 from rhm_theory.support.outputs import OutputFolder
 from rhm_theory.support.storage import PathLike

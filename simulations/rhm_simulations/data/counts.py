@@ -9,7 +9,8 @@ from rhm_simulations.data.sampler import sample_chunks
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import generator
 from rhm_theory.feasibility import p_max_capped, require_distinct
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, one_of, whole_number
 from rhm_theory.support.memory import require_memory

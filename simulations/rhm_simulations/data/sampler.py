@@ -12,7 +12,8 @@ from rhm_simulations.data.expand import SCRATCH_BYTES, expand, scratch
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import derive_seed, generator
 from rhm_theory.feasibility import p_max_capped, require_distinct
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 from rhm_theory.support.reprs import short_repr

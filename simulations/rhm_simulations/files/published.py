@@ -16,7 +16,7 @@ from rhm_simulations.files.unpickling import read_objects
 from rhm_simulations.store.spec import RunSpec
 from rhm_simulations.tasks.base import Task
 from rhm_simulations.tasks.registry import CLASS, LAST_TOKEN
-from rhm_theory.exact.tokens import token_losses
+from rhm_theory.exact.tokens import level_losses
 from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.model import Model
@@ -198,7 +198,7 @@ def _options(content: Any) -> dict[str, Any] | None:
 def _token_scores(grammar: Grammar, context: int, ending: endings.Ending) -> dict[str, Any]:
     if ending.test_loss is None:
         raise InputError("It predicts the last token, but records no test loss to draw.")
-    floors = token_losses(grammar)
+    floors = level_losses(grammar)
     spans = [grammar.model.levels[0].s ** level for level in range(len(floors))]
     best = floors[spans.index(context)] if context in spans else None
     return {"last_test_loss": ending.test_loss, "level_losses": floors, "best_loss": best}

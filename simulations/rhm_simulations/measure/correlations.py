@@ -13,7 +13,8 @@ from rhm_simulations.data.counts import Route, count_pairs, counter
 from rhm_simulations.measure.means import Measured, mean_of
 from rhm_simulations.measure.trials import each_trial
 from rhm_simulations.seeds import derive_seed
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, whole_number
 from rhm_theory.units import Unit

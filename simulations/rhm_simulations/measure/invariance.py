@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from rhm_simulations.data.swaps import swapped_inputs
 from rhm_simulations.measure.activations import Encoder, activations, on_inputs, on_tokens
 from rhm_simulations.measure.means import ratio_of_means
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.support.inputs import Array, InputError, whole_number
 
 

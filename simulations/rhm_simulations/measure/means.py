@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
+
+from rhm_theory.support.sampled import Sampled
 
 
 class Measured(NamedTuple):
@@ -18,15 +19,11 @@ class Measured(NamedTuple):
 
 
 def mean_of(trials: ArrayLike) -> Measured:
-    values = np.asarray(trials, float)
-    spread = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else math.nan
-    return Measured(float(values.mean()), float(spread))
+    mean = Sampled.mean(trials)
+    return Measured(float(mean), mean.stderr)
 
 
 def ratio_of_means(numerators: ArrayLike, denominators: ArrayLike) -> Measured:
     """The ratio of two means over the same trials, with the delta method's standard error."""
-    top, bottom = np.asarray(numerators, float), np.asarray(denominators, float)
-    if bottom.mean() == 0:
-        return Measured(math.nan, math.nan)
-    ratio = float(top.mean() / bottom.mean())
-    return Measured(ratio, mean_of((top - ratio * bottom) / bottom.mean()).stderr)
+    ratio = Sampled.ratio(numerators, denominators)
+    return Measured(float(ratio) if math.isfinite(ratio) else math.nan, ratio.stderr)

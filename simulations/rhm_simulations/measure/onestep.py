@@ -9,7 +9,8 @@ from rhm_simulations.measure.means import Measured, ratio_of_means
 from rhm_simulations.measure.trials import each_trial
 from rhm_simulations.seeds import generator
 from rhm_theory.feasibility import require_synonyms
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import whole_number
 from rhm_theory.support.memory import require_memory

@@ -10,7 +10,8 @@ from rhm_simulations.data.sampler import sample
 from rhm_simulations.measure.activations import Encoder, activations, on_tokens
 from rhm_simulations.measure.means import ratio_of_means
 from rhm_simulations.seeds import derive_seed, generator
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 

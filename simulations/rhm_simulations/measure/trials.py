@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from rhm_simulations.seeds import derive_seed
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import whole_number
 

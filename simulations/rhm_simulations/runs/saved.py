@@ -20,7 +20,8 @@ from rhm_simulations.store.folder import Store, stored_run
 from rhm_simulations.store.jobs import FILE_VERSION
 from rhm_simulations.store.spec import RunSpec
 from rhm_simulations.store.tables import load_runs
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
 

@@ -15,7 +15,8 @@ from rhm_simulations.runs.datasets import Examples, held_out_size
 from rhm_simulations.runs.recording import Recorder, Row, history_table
 from rhm_simulations.seeds import derive_seed
 from rhm_simulations.store.spec import Scores
-from rhm_theory.grammars.grammar import Grammar, require_grammar
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import require_grammar
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory

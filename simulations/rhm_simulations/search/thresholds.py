@@ -21,7 +21,8 @@ from rhm_simulations.workers.runner import Plan, Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star_asymptotic
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.grammar import Grammar, model_of, seeded_grammars
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of, seeded_grammars
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, real_number, whole_number
 from rhm_theory.support.storage import PathLike

@@ -20,7 +20,8 @@ from rhm_simulations.workers.pools import worker_count
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
-from rhm_theory.grammars.grammar import Grammar, model_of, seeded_grammars
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of, seeded_grammars
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.memory import NotEnoughMemoryError

@@ -17,7 +17,8 @@ from rhm_simulations.workers.pools import worker_count
 from rhm_theory.calibrated.forecast import forecast, has_forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.feasibility import require_uncorrelated
-from rhm_theory.grammars.grammar import Grammar, Source, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.memory import NotEnoughMemoryError
 from rhm_theory.support.storage import PathLike

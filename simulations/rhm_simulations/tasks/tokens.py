@@ -10,7 +10,8 @@ import numpy as np
 
 from rhm_simulations.shape import Shape
 from rhm_simulations.tasks.base import Score, Scorer, Target, Task
-from rhm_theory.grammars.grammar import Grammar, model_of
+from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.sources import model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
 
@@ -53,10 +54,10 @@ class LastToken(Task):
         """
         from scipy.special import log_softmax, xlogy
 
-        from rhm_theory.exact.inference import posterior
-        from rhm_theory.exact.tokens import token_losses
+        from rhm_theory.exact.inference.posteriors import posterior
+        from rhm_theory.exact.tokens import level_losses
 
-        floors, contexts = token_losses(grammar), test.tokens.copy()
+        floors, contexts = level_losses(grammar), test.tokens.copy()
         contexts[:, -1] = -1
         parts = np.array_split(contexts, math.ceil(contexts.size / 2**14))
         best = np.concatenate([posterior(grammar, part).tokens[:, -1] for part in parts])

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 from rhm_theory.support.inputs import Array
 from rhm_theory.units import Unit
 from rhm_validation.claim import Claim

@@ -14,7 +14,7 @@ import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.lazy import Kernel, has_lazy_theory
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.grammar import Source, model_of, seeded_grammars
+from rhm_theory.grammars.sources import Source, model_of, seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import learning_curves
 from rhm_validation.plots.drawing import Drawing, Panel

@@ -15,7 +15,7 @@ import rhm_theory as rhm
 from rhm_simulations.search.thresholds import Reason, Search
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import has_forecast
-from rhm_theory.grammars.grammar import Source
+from rhm_theory.grammars.sources import Source
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import learning_curves, thresholds
 from rhm_validation.fits import power_law

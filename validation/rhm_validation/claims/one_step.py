@@ -13,7 +13,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, sizes_around
 from rhm_validation.plots.drawing import one_panel

@@ -13,7 +13,7 @@ import rhm_theory as rhm
 from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import seeded_grammars
+from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing

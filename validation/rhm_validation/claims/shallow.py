@@ -13,7 +13,7 @@ import rhm_theory as rhm
 from rhm_simulations.search.thresholds import Search
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.lazy import has_lazy_theory
-from rhm_theory.grammars.grammar import seeded_grammars
+from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import model_columns, thresholds
 from rhm_validation.fits import power_law

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import seeded_grammars
+from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing

@@ -14,7 +14,7 @@ from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.tasks.base import Target
 from rhm_simulations.tasks.registry import LAST_TOKEN
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.grammar import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, size_at
 from rhm_validation.plots.drawing import one_panel

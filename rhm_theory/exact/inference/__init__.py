@@ -1,0 +1,1 @@
+"""What a grammar says about given strings. `tree` and `spans` hold the two algorithms."""
