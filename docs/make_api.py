@@ -78,7 +78,9 @@ def _returned(function: Any) -> Iterator[str]:
 def _class(name: str, thing: Any) -> Iterator[str]:
     members = {key: x for key, x in thing.all_members.items() if not key.startswith("_")}
     # A result is made by a function, and its generated constructor, with no line, is left out.
-    if (constructor := thing.members.get("__init__")) and constructor.lineno:
+    # So is one whose parameters are private.
+    constructor = thing.members.get("__init__")
+    if constructor and constructor.lineno and all(x.name[0] != "_" for x in constructor.parameters):
         yield _signature(name, constructor, returns=False)
     yield from _text(thing)
     items = _items(thing, "attributes")

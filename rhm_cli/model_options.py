@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import rhm_theory as rhm
 from rhm_cli.options import Text, grouped, option
-from rhm_theory.grammars.sources import Source
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source, grammar_of
 from rhm_theory.support.inputs import whole_number
 
 _ADVICE = "Give -v, -m and -L, as in -v 8 -m 8 -L 3, or a file with --grammar."
@@ -39,6 +40,21 @@ def _source(
             metavar="LEVEL=LIST",
         ),
     ] = None,
+    sparsity: Annotated[
+        Text, option("--sparsity", help="Empty places for each child, s0. Default: 0.")
+    ] = None,
+    placement: Annotated[
+        Text, option("--placement", help="For --sparsity: blocks (default) or any.", metavar="NAME")
+    ] = None,
+    family: Annotated[
+        Text,
+        option(
+            "--family",
+            help="Random layered grammars: unequal, ambiguous, tensor or varying. Its parameters "
+            "follow, as in unequal,alpha=0.5 or varying,m2=2,m3=8.",
+            metavar="NAME,KEY=X",
+        ),
+    ] = None,
     grammar: Annotated[
         Path | None,
         option("--grammar", help="A grammar file, in place of the sizes.", metavar="FILE"),
@@ -65,6 +81,8 @@ def _source(
         "s": _by_level(s),
         "L": depth,
         "n_classes": classes,
+        "sparsity": sparsity,
+        "placement": placement,
     }
     given: dict[str, Any] = {name: value for name, value in sizes.items() if value is not None}
     if zipf_levels and zipf is None:
@@ -74,8 +92,13 @@ def _source(
     if probabilities:
         parts = (text.rpartition("=") for text in probabilities)
         given["probabilities"] = {level or "1": values.split(",") for level, _, values in parts}
-    if grammar is not None and published is not None:
-        raise rhm.InputError("--grammar and --published each give a grammar. Leave one out.")
+    if sum(x is not None for x in (grammar, published, family)) > 1:
+        raise rhm.InputError(
+            "--grammar, --published and --family each give a grammar. Leave one out."
+        )
+    if family is not None:
+        kind, *pairs = family.split(",")
+        return rhm.Family(kind, **given | dict(x.partition("=")[::2] for x in pairs))
     if grammar is not None:
         return _from_file(grammar, given, rule_order, first_symbol)
     if not given:
@@ -98,23 +121,29 @@ def required(source: Source | None) -> Source:
     return source
 
 
-def one_grammar(source: Source | None, seed: int) -> rhm.Grammar:
-    source = required(source)
-    return source if isinstance(source, rhm.Grammar) else rhm.Grammar.random(source, seed)
+def one_grammar(source: Source | None, seed: int) -> AnyGrammar:
+    return grammar_of(required(source), seed)
 
 
 def _by_level(text: str | None) -> str | list[str] | None:
     return text.split(",") if text and "," in text else text
 
 
-def _from_file(path: Path, given: dict[str, Any], order: Text, first: int | None) -> rhm.Grammar:
+def _from_file(path: Path, given: dict[str, Any], order: Text, first: int | None) -> AnyGrammar:
     """Sizes given beside a file help to read it, and must agree with it."""
     from rhm_simulations import load_grammar
 
     v: Any = given.get("v")
     if v is not None:
         v = [whole_number("v", x) for x in v] if isinstance(v, list) else whole_number("v", v)
-    found = load_grammar(path, v=v, order=order, first_symbol=first, s=given.get("s"))
+    found = load_grammar(
+        path, v=v, order=order, first_symbol=first, s=given.get("s"), L=given.get("L")
+    )
+    if isinstance(found, rhm.LayeredGrammar):
+        sizes = found.model.columns()
+        for name in (k for k, x in given.items() if str(sizes.get(k)) != str(x).strip()):
+            raise rhm.InputError(f"{path} has {found.model}, with no such {name}. Leave it out.")
+        return found
     model = rhm.Model(**{**found.model.to_dict(), **given})
     if any(getattr(model, x) != getattr(found.model, x) for x in ("v", "m", "s", "L", "n_classes")):
         raise rhm.InputError(f"{path} has {found.model}, not {model}. Leave the sizes out.")

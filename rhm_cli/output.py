@@ -21,6 +21,8 @@ def number(value: Any) -> str:
         return "-"
     if isinstance(value, str | bool):
         return str(value)
+    if hasattr(value, "stderr") and value < math.inf:
+        return f"{number(float(value))} +- {number(float(f'{value.stderr:.2g}'))}"
     if value == math.inf:
         return "infinite"
     if abs(value) < 1e12 and (abs(value) >= 1000 or value == int(value)):

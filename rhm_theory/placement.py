@@ -35,6 +35,12 @@ class Placement:
         offsets = np.array(list(itertools.product(range(self.r), repeat=self.s)))
         return np.asarray(offsets + self.r * np.arange(self.s))
 
+    def drawn(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """Random layouts, of shape (*shape, s)."""
+        if self.kind == "blocks":
+            return rng.integers(self.r, size=(*shape, self.s)) + self.r * np.arange(self.s)
+        return np.sort(rng.random((*shape, self.s * self.r)).argsort()[..., : self.s])
+
     def weights(self, place: int) -> list[Fraction]:
         """w_i, the probability that `place` holds child i."""
         if self.kind == "blocks":

@@ -84,6 +84,11 @@ class Sizes(ABC):
         """The probability of each class."""
         return np.full(self.n_classes, 1 / self.n_classes)
 
+    @property
+    def paths(self) -> int:
+        """n_c times each level's rules per parent: n_c m^L, as a rough scale for any grammar."""
+        return self.n_classes * math.prod(-(-x.rules // x.parents) for x in self.levels)
+
     def columns(self) -> dict[str, float]:
         """v, m, s, L and n_classes for a table. A size that is not one number is NaN."""
         sizes = ((name, getattr(self, name, None)) for name in ("v", "m", "s", "L", "n_classes"))

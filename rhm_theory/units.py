@@ -3,14 +3,28 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 from rhm_theory.model import Level, Model
 from rhm_theory.sizes import Sizes, Tier
-from rhm_theory.support.inputs import index_below, one_of, whole_number
+from rhm_theory.support.inputs import InputError, index_below, one_of, whole_number
 
 Unit = Literal["token", "patch"]
+DEFAULT_WINDOW = 2
 T = TypeVar("T", bound=Tier, covariant=True)
+
+
+Position = int | Literal["summed"] | None
+SUMMED: Literal["summed"] = "summed"
+
+
+class Place(NamedTuple):
+    """The arguments of `signal` that say what is counted, and where."""
+
+    unit: Unit = "patch"
+    position: Position = None
+    level: int = 0
+    window: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,3 +78,27 @@ def slots_of(model: Sizes, position: int) -> list[int]:
     """The digits of a token's position, which counts from 0 at the left or from −1 at the right."""
     index = whole_number("position", position, -model.d, model.d - 1)
     return Site.of(model, "token").slots(index % model.d)
+
+
+def at_the_ends(model: Sizes, window: int | None) -> bool:
+    """Whether places are counted from an end of the string, and not along a fixed tree."""
+    if window is not None and not model.varying:
+        raise InputError(
+            "window is for rules that differ in length. On a fixed tree a patch is the children "
+            "of one node, so leave it out."
+        )
+    return model.varying
+
+
+def width_of(unit: str, position: int | None, window: int | None) -> int | None:
+    """The tokens in a patch, or None for single symbols."""
+    if one_of("unit", unit, ("token", "patch")) == "token":
+        if window is not None:
+            raise InputError('window is the size of a patch. Leave it out, or give unit="patch".')
+        return None
+    if position not in (None, 0, -1):
+        raise InputError(
+            f"Where rules differ in length, a patch is at an end of the string, and not at "
+            f'position {position}. Give 0 or -1, or unit="token".'
+        )
+    return whole_number("window", DEFAULT_WINDOW if window is None else window, 1, 64)

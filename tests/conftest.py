@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 
 for _library in ("OMP", "OPENBLAS", "MKL"):  # the tests themselves run side by side
@@ -38,3 +39,10 @@ def rhm_command(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_figure_outlives_a_test():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -8,7 +8,7 @@ from rhm_cli.model_options import required, with_source
 from rhm_cli.options import Grammars, Json, Replace, Seed, Text, option, whole
 from rhm_cli.output import emit, number, table
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_theory.support.inputs import whole_number
 
 
@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Synonymic sensitivity after one gradient step, against its prediction."""
     source = required(source)
-    model, p_star = model_of(source), rhm.p_star(source, position=position)
+    model, p_star = sizes_of(source), rhm.p_star(source, position=position)
     if sizes is None:
         from rhm_validation.claims.one_step import RATIOS
         from rhm_validation.experiments import sizes_around

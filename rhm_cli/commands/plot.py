@@ -133,7 +133,10 @@ def _figures(
     overall, given = names(runs), {"colours": colours or None, "labels": labels or None}
     chosen = {kind: by_name(kind, x, list(overall.values())) for kind, x in given.items()}
     for task, rows in runs.groupby("task"):
-        here, stepped = names(rows), set(validation.threshold_table(rows)["series"])
+        here, stepped = (
+            names(rows),
+            set(validation.threshold_table(rows).dropna(subset="p_star")["series"]),
+        )
         thresholds = partial(validation.plot_thresholds, level=level, share=share)
         prefix = "" if task_named(task) is CLASS else f"{task}_"
         figures: dict[str, Callable[..., object]] = {
@@ -155,11 +158,16 @@ def _figures(
 
 
 def _histories(folder: Path, runs: Any) -> Iterator[tuple[str, Callable[..., object]]]:
+    causal = runs["task"].map(lambda name: task_named(name).per_position)
+    if (causal & runs["status"].isin(USABLE) & runs["source"].isna()).any():
+        yield "losses_by_position", partial(validation.plot_losses, folder)
     if not any(folder.glob("histories/*/[!.]*.json")):
         return
     history = sim.load_history(folder)
     online = runs["key"][runs["online"].eq(True)] if "online" in runs else []
-    for quantity in (x for x in QUANTITIES if x in set(history["quantity"])):
+    for quantity in (
+        x for x in (*QUANTITIES, "shift_sensitivity") if x in set(history["quantity"])
+    ):
         rows = history[history["quantity"] == quantity]
         is_output = rows["layer"] == "output"
         rows = rows[is_output | ~rows["key"].isin(rows["key"][is_output])]

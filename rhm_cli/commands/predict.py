@@ -6,17 +6,20 @@ import typer
 
 import rhm_theory as rhm
 from rhm_cli.model_options import required, with_source
-from rhm_cli.options import Json, Replace, Seed, Unit, option, whole
+from rhm_cli.options import Json, Replace, Seed, Text, Unit, option, whole
 from rhm_cli.output import emit
 from rhm_cli.predictions.classes import class_thresholds
+from rhm_cli.predictions.floors import floors_by_position
 from rhm_cli.predictions.forecast import cnn_forecast
 from rhm_cli.predictions.heading import heading
 from rhm_cli.predictions.lazy import lazy_thresholds
 from rhm_cli.predictions.levels import level_thresholds
+from rhm_cli.predictions.noise import critical_strengths
 from rhm_cli.predictions.staircase import staircase
+from rhm_cli.predictions.windows import windows
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory import units
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_theory.support.inputs import one_of
 
 
@@ -42,25 +45,46 @@ def command(
         bool, typer.Option("--by-level", help="Also list when each level shows without labels.")
     ] = False,
     task: Annotated[
-        str, option("--task", help="class, or token for its staircase of losses.", metavar="TASK")
+        str,
+        option(
+            "--task", help="class; or token or next_token, for their best losses.", metavar="TASK"
+        ),
     ] = CLASS.name,
     lazy: Annotated[
         bool, typer.Option("--lazy", help="Find the lazy thresholds even where that is slow.")
     ] = False,
+    noise: Annotated[
+        Text,
+        option(
+            "--noise",
+            help="Also find the critical strengths: mask,uniform,gaussian,belief.",
+            metavar="LIST",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Signal, P* and the other thresholds; or the steps of token prediction."""
     source = required(source)
     kind = cast(units.Unit, one_of("unit", unit, ("patch", "token")))
-    parts = [heading(model_of(source))]
-    if not task_named(task).score.has_steps:
+    model, chosen = sizes_of(source), task_named(task)
+    parts = [heading(source)]
+    if not chosen.score.has_steps and model.n_classes == 1 and position is None and not lazy:
+        parts.append(floors_by_position(source, grammars, seed))
+        parts[-1].text.append("With one class there is no label, and so no P* of the class.")
+    elif not chosen.score.has_steps:
         parts.append(class_thresholds(source, kind, position, replace, grammars, seed))
-        parts.append(cnn_forecast(model_of(source)))
+        parts += [windows(source)] if model.varying else []
+        parts.append(cnn_forecast(model))
         parts.append(lazy_thresholds(source, lazy))
     elif lazy or not replace:
         raise rhm.InputError("--lazy and --no-replace are for classification. Leave them out.")
+    elif chosen.per_position:
+        parts.append(floors_by_position(source, grammars, seed))
     else:
+        model.require_fixed("The last token", "Give --task next_token.")
         parts.append(staircase(source, position, grammars, seed))
+    if noise is not None:
+        parts.append(critical_strengths(source, noise.split(","), seed))
     if by_level:
         parts.append(level_thresholds(source, kind, grammars, seed))
     content = {key: value for part in parts for key, value in part.content.items()}

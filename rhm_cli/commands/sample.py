@@ -46,9 +46,15 @@ def command(
         writable_file(save_grammar)
     data = sim.sample(grammar, size, seed, replace=replace, hidden=hidden)
     levels: dict[str, Any] = {f"hidden_{level}": x for level, x in (data.hidden or {}).items()}
+    levels |= {} if data.lengths is None else {"lengths": data.lengths}
     with atomic_write(file) as stream:
         np.savez(stream, tokens=data.tokens, labels=data.labels, **levels)
     if save_grammar:
         grammar.save(save_grammar)
+    length = f"{'up to ' * grammar.model.varying}{grammar.model.d}"
     content = {"out": str(out), "P": size, "d": grammar.model.d, "grammar": grammar.digest}
-    emit(as_json, content, [f"Wrote {size:,} inputs of {grammar.model.d} tokens to {out}."])
+    emit(
+        as_json,
+        content,
+        [f"Wrote {size:,} inputs of {length} tokens to {out}."],
+    )

@@ -1,5 +1,6 @@
 """rhm threshold"""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -24,9 +25,11 @@ from rhm_cli.options import (
 )
 from rhm_cli.output import emit, number, table
 from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
+from rhm_simulations.store.tables import where_defined
 from rhm_simulations.tasks.base import Target
 from rhm_simulations.tasks.registry import task_named
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.support.sampled import stderr_of
 
 _HEADINGS = {
     "seed": "seed",
@@ -47,11 +50,11 @@ def command(
     grammars: Grammars = 10,
     level: Level = 0.1,
     step: Annotated[
-        int | None, whole("--step", help="For --task token: the level to reach. Default: the top.")
+        int | None, whole("--step", help="For tokens: the level to reach. Default: the top.")
     ] = None,
     share: Annotated[
         float | None,
-        option("--share", help="For --task token: how far towards it. Default: 0.5.", metavar="X"),
+        option("--share", help="For tokens: how far towards it. Default: 0.5.", metavar="X"),
     ] = None,
     start: Annotated[
         Text, option("--start", help="First size to try, or forecast. Default: P*.", metavar="P")
@@ -92,11 +95,18 @@ def command(
         scheduler=scheduler,
         progress=True,
     )
-    model, rows = model_of(source), found.grammars.to_dict("records")
+    model, rows = sizes_of(source), found.grammars.to_dict("records")
     predicted = task_named(learner.task).predicted_size(source, Target(found.level, found.step))
-    predictions = {"p_star": predicted, "p_star_asymptotic": rhm.p_star_asymptotic(model)}
+    predictions = {
+        "p_star": predicted,
+        "p_star_asymptotic": where_defined(rhm.p_star_asymptotic, model),
+    }
     goal = f"the test error is {level:g} of chance"
-    if found.step is not None:
+    if model.ambiguous:
+        goal += ", both measured from the best possible error"
+    if found.step is not None and model.varying:
+        goal = f"the test loss has gone {1 - found.level:g} of the way from ln v to its floor"
+    elif found.step is not None:
         goal = (
             f"the test loss has gone {1 - found.level:g} of the way from the optimum of level "
             f"{found.step - 1} to that of level {found.step}.\nP* is here the size at which tokens "
@@ -109,13 +119,17 @@ def command(
         text += [f"The threshold is {word} {number(size)}." for word, size in bounds if size]
     else:
         interval = "95% bootstrap interval" if grammars > 1 else "the sizes around it"
+        kind = "exact" if stderr_of(predicted) is None else "sampled"
         exact, law = (found.threshold / value for value in predictions.values())
         text += [
             f"Threshold {number(found.threshold)} "
             f"({interval}: {number(found.low)} to {number(found.high)})",
-            f"That is {exact:.2f} times the exact P* of "
-            + ("the mean signal" if source is model else "this grammar")
-            + ("." if found.step else f", and {law:.2f} times n_c m^L."),
+            *[
+                f"That is {exact:.2f} times the {kind} P* of "
+                + ("the mean signal" if source is model else "this grammar")
+                + ("." if found.step or math.isnan(law) else f", and {law:.2f} times n_c m^L.")
+            ]
+            * (not math.isnan(exact)),
             *[TOO_NARROW] * (1 < grammars < ENOUGH_GRAMMARS),
         ]
     text.append(f"{len(found.runs)} runs; {found.unconverged} did not converge and were not used.")

@@ -9,6 +9,7 @@ from rhm_cli.model_options import one_grammar, with_source
 from rhm_cli.options import GrammarSeed, Json, Seed, Size, whole
 from rhm_cli.output import emit, facts, number, table
 from rhm_simulations.learners.settings import method_of, stored_settings
+from rhm_simulations.store.tables import where_defined
 from rhm_theory.grammars.sources import Source
 
 _ADVICE = {
@@ -39,7 +40,7 @@ def command(
     run = sim.train(
         grammar, size, seed, learner=learner, data_seed=data_seed, network_seed=network_seed
     )
-    p_star, method = rhm.p_star(grammar), method_of(learner, grammar.model)
+    p_star, method = where_defined(rhm.p_star, grammar), method_of(learner, grammar.model)
     lines = {
         "status": run.status,
         "steps": number(run.steps),
@@ -72,20 +73,25 @@ def command(
 def _class_lines(run: "sim.Run") -> dict[str, str]:
     if run.status != "converged":
         return {"test error": _not_measured(run, run.last_test_error)}
+    best = f"{number(run.best_error)} +- {run.best_error_stderr or 0:.2g}, on the same inputs"
     return {
+        **({} if run.best_error is None else {"best possible error": best}),
         "test error": f"{number(run.test_error)} on {run.test_size:,} inputs",
         "relative to chance": number(run.relative_error),
     }
 
 
 def _token_lines(run: "sim.Run") -> dict[str, str]:
+    floor = {"exact floor": f"{number(run.best_loss)} nats"}
+    if run.best_loss_stderr is not None:
+        floor = {"sampled floor": f"{number(run.best_loss)} +- {run.best_loss_stderr:.2g} nats"}
     floors = {
-        "exact floor": f"{number(run.best_loss)} nats",
+        **floor,
         "optimum by level": ", ".join(map(number, run.level_losses or ())),
     }
     if run.test_loss is None or run.best_loss is None:
         return {"test loss": _not_measured(run, run.last_test_loss), **floors}
-    error = f"+- {run.test_loss_stderr:.2g}"
+    error = f"+- {run.test_loss_stderr or 0:.2g}"
     return {
         "test loss": f"{number(run.test_loss)} {error} nats, on {run.test_size:,} inputs",
         "above the floor": f"{number(run.test_loss - run.best_loss)} {error}",

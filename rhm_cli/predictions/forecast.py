@@ -6,9 +6,11 @@ import rhm_theory as rhm
 from rhm_cli.output import number
 from rhm_cli.predictions import Part
 from rhm_theory.calibrated.forecast import has_forecast
+from rhm_theory.grammars.sources import model_of
+from rhm_theory.sizes import Sizes
 
 
-def cnn_forecast(model: rhm.Model) -> Part:
+def cnn_forecast(model: Sizes) -> Part:
     if not has_forecast(model):
         reason = "No forecast for the CNN: it is not calibrated for this kind of model."
         return Part({"forecast": None}, [f"\n{reason}"])
@@ -20,7 +22,7 @@ def cnn_forecast(model: rhm.Model) -> Part:
     ]
     if found.extrapolated:
         text.append(f"  It is extrapolated beyond the calibrated {', '.join(found.outside)}.")
-    if math.log10(found.threshold) > model.log10_p_max:
+    if math.log10(found.threshold) > model_of(model).log10_p_max:
         text.append("  It is above P_max, so the CNN may never get there on different inputs.")
     content = {**vars(found), "extrapolated": found.extrapolated, "method": "calibrated"}
     return Part({"forecast": content}, text)

@@ -8,7 +8,7 @@ from rhm_cli.output import table
 from rhm_cli.predictions import Part
 from rhm_theory.exact.lazy import LazyCurve
 from rhm_theory.feasibility import is_full, require_full
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of, sizes_of
 
 _LEVELS = (0.7, 0.5, 0.1)
 _PROMPT_D = {"cnn": 25, "shallow": 32}
@@ -16,11 +16,11 @@ _PROMPT_D = {"cnn": 25, "shallow": 32}
 
 def lazy_thresholds(source: Source, asked: bool) -> Part:
     """For a full model. Unless they were `asked` for, only those that are quick to find."""
-    model = model_of(source)
     if asked:
-        require_full(model, "The theory of lazy networks")
-    if not is_full(model):
+        require_full(model_of(source), "The theory of lazy networks")
+    if not is_full(sizes_of(source)):
         return Part({"lazy": None}, [])
+    model = model_of(source)
     rows: list[dict[str, Any]] = []
     left_out = {}
     for kernel, prompt_d in _PROMPT_D.items():

@@ -8,10 +8,13 @@ import rhm_theory as rhm
 from rhm_cli.output import table
 from rhm_cli.predictions import Part
 from rhm_cli.predictions.classes import drawing_seconds
-from rhm_theory.exact import tokens
+from rhm_theory.exact import token_means, tokens
 from rhm_theory.exact.pairs import mean_level_p_stars, nearest_pairs, step_size_law
 from rhm_theory.feasibility import require_steps
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.sizes import Sizes
+from rhm_theory.support.sampled import stderr_of
+from rhm_theory.units import slots_of, span
 
 _SECONDS, _MOST, _FEWEST = 0.2, 200, 10
 
@@ -31,15 +34,15 @@ class Loss(NamedTuple):
 
 
 def staircase(source: Source, position: int | None, grammars: int | None, seed: int) -> Part:
-    model = model_of(source)
+    model = sizes_of(source)
     require_steps(model)
     at = model.d - 1 if position is None else position
-    tokens.slots_of(model, at)
+    slots_of(model, at)
     at %= model.d
     losses = [_loss(source, level, at, grammars, seed) for level in range(model.L + 1)]
     p_stars = _pair_p_stars(source) if at == model.d - 1 else {}
     rows = [
-        {"level": level, "context": at % _span(model, level), **loss._asdict()}
+        {"level": level, "context": at % span(model.levels[model.L - level :]), **loss._asdict()}
         | {"p_star": p_stars.get(level)}
         | _laws(model, level if at == model.d - 1 else 0)
         for level, loss in enumerate(losses)
@@ -63,8 +66,8 @@ def staircase(source: Source, position: int | None, grammars: int | None, seed: 
         table(rows, filled),
     ]
     if "p_star" in filled:
-        text.append("Pair P* is the exact size at which the level's token correlation shows.")
-    if at == model.d - 1 and len(p_stars) < model.L:
+        text.append("Pair P* is the size at which the level's token correlation shows.")
+    if at == model.d - 1 and len(p_stars) < len(nearest_pairs(model)):
         text.append(
             f"The mean pair P* is too slow from level {len(p_stars) + 1} on. Give one --grammar."
         )
@@ -81,18 +84,16 @@ def staircase(source: Source, position: int | None, grammars: int | None, seed: 
     return Part({"task": "token", "position": at, "steps": rows}, text)
 
 
-def _span(model: rhm.Model, level: int) -> int:
-    return math.prod(x.s for x in model.levels[model.L - level :])
-
-
 def _loss(source: Source, level: int, position: int, grammars: int | None, seed: int) -> Loss:
-    model = model_of(source)
+    model = sizes_of(source)
     paths = tokens.count_paths(model, level, position)
     if source is not model:
-        if paths > tokens.MAX_PATHS:
+        if paths > tokens.MAX_PATHS and not model.ambiguous:
             return Loss(None, Method.TOO_COSTLY)
-        return Loss(rhm.token_loss(source, level, position), Method.EXACT)
-    if (mean := tokens.exact_mean_loss(model, level, position)) is not None:
+        loss = rhm.token_loss(source, level, position)
+        error = stderr_of(loss)
+        return Loss(float(loss), Method.EXACT if error is None else Method.MONTE_CARLO, error)
+    if (mean := token_means.exact_mean_loss(model, level, position)) is not None:
         return Loss(mean, Method.EXACT)
     count = 0
     if paths <= tokens.MAX_PATHS:
@@ -101,12 +102,14 @@ def _loss(source: Source, level: int, position: int, grammars: int | None, seed:
         values = tokens.sampled_losses(model, level, position, count, seed)
         stderr = values.std(ddof=1) / math.sqrt(count) if count > 1 else None
         return Loss(values.mean(), Method.MONTE_CARLO, stderr, count)
-    bound = tokens.mean_loss_bound(model, level, position)
+    bound = token_means.mean_loss_bound(model, level, position)
     return Loss(bound, Method.TOO_COSTLY if bound is None else Method.BOUND)
 
 
-def _affordable(model: rhm.Model, paths: int) -> int:
+def _affordable(model: Sizes, paths: int) -> int:
     """As many grammars as keep the answer prompt: decided by the model, so that it repeats."""
+    if model.ambiguous:  # each grammar's strings are listed or sampled
+        return 0
     matrices = sum(x.s * x.parents * x.v for x in model.levels)
     seconds = model.L * (drawing_seconds(model) + 2e-7 * paths + 1e-8 * matrices)
     count = min(_MOST, int(_SECONDS / seconds))
@@ -114,13 +117,13 @@ def _affordable(model: rhm.Model, paths: int) -> int:
 
 
 def _pair_p_stars(source: Source) -> dict[int, float]:
-    if isinstance(source, rhm.Model):
+    if isinstance(source, Sizes):
         return mean_level_p_stars(source)
     pairs = nearest_pairs(source.model)
     return {level: rhm.pair_correlation(source, *pair).p_star for level, pair in pairs.items()}
 
 
-def _laws(model: rhm.Model, level: int) -> dict[str, Any]:
+def _laws(model: Sizes, level: int) -> dict[str, Any]:
     """When the last token's step at `level` is taken. Level 0 has no step."""
     if level == 0:
         return dict.fromkeys(("p_unshared", "p_shared"))

@@ -20,7 +20,7 @@ from rhm_theory.grammars.sources import any_grammar
 from rhm_theory.sizes import Tier
 from rhm_theory.support.inputs import Array
 from rhm_theory.support.memory import require_memory
-from rhm_theory.units import Site, Unit
+from rhm_theory.units import Site, Unit, at_the_ends
 
 
 def joint(
@@ -53,7 +53,7 @@ def joint(
     An empty place, or a place past the string's end, has no row.
     """
     table = np.diag(prior_of(grammar, exact))
-    if ends.needed(grammar.model, window):
+    if at_the_ends(grammar.model, window):
         return ends.carried(grammar, table, unit, position, level, window)
     site = Site.of(grammar.model, unit, level)
     for matrices, slot in zip(_steps(grammar, site, exact), site.slots(position), strict=True):
@@ -72,7 +72,7 @@ def correlation(
 ) -> Array:
     """C(μ, α) = P(μ, α) − π_α P(μ), exactly. Arguments and shape are those of `joint`."""
     table = class_covariance(grammar, exact)
-    if ends.needed(grammar.model, window):
+    if at_the_ends(grammar.model, window):
         return drop_rounding(ends.carried(grammar, table, unit, position, level, window), table)
     site = Site.of(grammar.model, unit, level)
     for matrices, slot in zip(_steps(grammar, site, exact), site.slots(position), strict=True):

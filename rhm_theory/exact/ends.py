@@ -5,14 +5,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from rhm_theory.family import Family
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.rules import Rules
 from rhm_theory.grammars.sources import any_grammar
 from rhm_theory.sizes import Sizes
-from rhm_theory.support.inputs import Array, InputError, index_below, one_of, whole_number
+from rhm_theory.support.inputs import Array, InputError, index_below, whole_number
 from rhm_theory.support.memory import require_memory
+from rhm_theory.units import width_of
 
-DEFAULT_WINDOW = 2
 _MAX_WORK = 3 * 10**10
 
 
@@ -28,28 +29,14 @@ def length_law(grammar: AnyGrammar, *, exact: bool = False) -> Array:
     return np.asarray(prior @ laws)[: model.d + 1]
 
 
-def needed(model: Sizes, window: int | None) -> bool:
-    """Whether places are counted from an end of the string, and not along a fixed tree."""
-    if window is not None and not model.varying:
-        raise InputError(
-            "window is for rules that differ in length. On a fixed tree a patch is the children "
-            "of one node, so leave it out."
-        )
-    return model.varying
+def varying_law(model: Sizes) -> float | None:
+    """(p₂²/2)^(1−L) v m₃ m₂^(L−1), the scaling law of the varying family; None for other grammars.
 
-
-def width_of(unit: str, position: int | None, window: int | None) -> int | None:
-    """The tokens in a patch, or None for single symbols."""
-    if one_of("unit", unit, ("token", "patch")) == "token":
-        if window is not None:
-            raise InputError('window is the size of a patch. Leave it out, or give unit="patch".')
+    It is from Parley, Cagnetta and Wyart (arXiv:2602.06065), quoted second-hand.
+    """
+    if not isinstance(model, Family) or model.kind != "varying":
         return None
-    if position not in (None, 0, -1):
-        raise InputError(
-            f"Where rules differ in length, a patch is at an end of the string, and not at "
-            f'position {position}. Give 0 or -1, or unit="token".'
-        )
-    return whole_number("window", DEFAULT_WINDOW if window is None else window, 1, 64)
+    return float(model["v"] * model["m3"] * (2 * model["m2"] / model["p2"] ** 2) ** (model.L - 1))
 
 
 def carried(

@@ -13,8 +13,7 @@ from rhm_theory.exact.predictions import over_sizes
 from rhm_theory.exact.spectrum import grouped_spectrum
 from rhm_theory.exact.subsets import ByOrbit, ByOrder
 from rhm_theory.feasibility import is_full, require_full
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import model_of
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, one_of, real_number
 
@@ -28,7 +27,7 @@ _SCORES = np.linspace(-10, 10, 201)
 _DENSITY = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 
 
-def lazy_error(source: Model | Grammar, P: ArrayLike, kernel: Kernel = "cnn") -> Any:
+def lazy_error(source: Source, P: ArrayLike, kernel: Kernel = "cnn") -> Any:
     """The relative test error of regression with a neural tangent kernel; a number or an array.
 
     The P training inputs are distinct, the test inputs are the others, and 1 is chance. Nothing
@@ -47,7 +46,7 @@ def lazy_error(source: Model | Grammar, P: ArrayLike, kernel: Kernel = "cnn") ->
     return over_sizes(lambda size: Fraction(curve.error(curve.log_kappa(size))), P, exact=False)
 
 
-def lazy_threshold(source: Model | Grammar, level: float = 0.1, kernel: Kernel = "cnn") -> float:
+def lazy_threshold(source: Source, level: float = 0.1, kernel: Kernel = "cnn") -> float:
     """The smallest P at which `lazy_error` falls to `level`; approximate, as that curve is.
 
     It is infinite if that never happens, even with all inputs but one in the training set.
@@ -79,7 +78,7 @@ def _why_it_fails(model: Model, kernel: str) -> str | None:
 class LazyCurve:
     """P and the error as functions of κ, the eigenvalue of a mode that is half learnt."""
 
-    def __init__(self, source: Model | Grammar, kernel: str) -> None:
+    def __init__(self, source: Source, kernel: str) -> None:
         model, kernel = model_of(source), one_of("kernel", kernel, MAX_D)
         require_full(model, "The theory of lazy networks")
         if reason := _why_it_fails(model, kernel):

@@ -7,7 +7,7 @@ The signal is S = Σ (E X)², and with A = E Σ X² the noise is (A − S) / P.
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,19 +33,7 @@ from rhm_theory.grammars.sources import MEAN_GRAMMARS, Source, grammar_of, sizes
 from rhm_theory.model import Level, Model
 from rhm_theory.sizes import Sizes, Tier
 from rhm_theory.support.inputs import Array, InputError
-from rhm_theory.units import Site, Unit
-
-Position = int | Literal["summed"] | None
-SUMMED: Literal["summed"] = "summed"
-
-
-class Place(NamedTuple):
-    """The arguments of `signal` that say what is counted, and where."""
-
-    unit: Unit = "patch"
-    position: Position = None
-    level: int = 0
-    window: int | None = None
+from rhm_theory.units import SUMMED, Place, Site, at_the_ends
 
 
 class Moments(NamedTuple):
@@ -57,9 +45,9 @@ def moments(source: Source, place: Place, exact: bool) -> Moments:
     """Of one grammar, or their exact means over a Model's grammars."""
     model = sizes_of(source)
     model.require_classes("The signal")
-    if isinstance(source, AnyGrammar) and ends.needed(model, place.window):
-        return _at_the_ends(source, place, exact)
-    ends.needed(model, place.window)
+    if isinstance(source, AnyGrammar) and at_the_ends(model, place.window):
+        return _of_the_ends(source, place, exact)
+    at_the_ends(model, place.window)
     site = Site.of(model, place.unit, place.level)
     if place.position == SUMMED:
         if isinstance(source, AnyGrammar):
@@ -161,7 +149,7 @@ def _unplaced(rules: Rules) -> Rules:
     return replace(rules, placement=None) if rules.placement else rules
 
 
-def _at_the_ends(grammar: AnyGrammar, place: Place, exact: bool) -> Moments:
+def _of_the_ends(grammar: AnyGrammar, place: Place, exact: bool) -> Moments:
     unit, position, level, window = place
     if position == SUMMED:
         raise InputError("Counts are summed only over a fixed tree. Give a position, or none.")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rhm_theory.exact import formulas
 from rhm_theory.exact.correlations import correlation, joint
-from rhm_theory.exact.moments import Place, label_norms, moments
+from rhm_theory.exact.moments import label_norms, moments
 from rhm_theory.exact.predictions import inverse_size, over_sizes
 from rhm_theory.feasibility import require_synonyms
 from rhm_theory.grammars.base import AnyGrammar
@@ -16,7 +16,7 @@ from rhm_theory.grammars.sources import MEAN_GRAMMARS, Source, grammar_of, sizes
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import Array, InputError
 from rhm_theory.support.sampled import Sampled
-from rhm_theory.units import Site
+from rhm_theory.units import Place, Site
 
 
 def one_step_sensitivity(

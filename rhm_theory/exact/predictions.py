@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhm_theory.exact import formulas
-from rhm_theory.exact.moments import Place, Position, moments, sampled_moments
+from rhm_theory.exact.moments import moments, sampled_moments
 from rhm_theory.family import Family
 from rhm_theory.feasibility import require_distinct
 from rhm_theory.grammars.sources import Source, grammar_of, model_of, sizes_of
@@ -18,7 +18,7 @@ from rhm_theory.model import Model
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
 from rhm_theory.support.sampled import Sampled
-from rhm_theory.units import Unit
+from rhm_theory.units import Place, Position, Unit
 
 
 @overload

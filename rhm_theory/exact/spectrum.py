@@ -9,8 +9,7 @@ import numpy as np
 
 from rhm_theory.exact.subsets import ByOrder, BySubset, Grouping
 from rhm_theory.feasibility import require_full
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import model_of
+from rhm_theory.grammars.sources import Source, model_of, require_grammar
 from rhm_theory.model import Level, Model
 from rhm_theory.support.inputs import Array, InputError, one_of
 from rhm_theory.support.memory import require_memory
@@ -22,7 +21,7 @@ _BLOCK_ENTRIES = 2**20
 
 
 def label_spectrum(
-    source: Model | Grammar, *, by: Literal["order", "subset"] = "order", exact: bool = False
+    source: Source, *, by: Literal["order", "subset"] = "order", exact: bool = False
 ) -> Array:
     """w_A = E|y_A|², the power of the centred one-hot label y in each set A of positions.
 
@@ -57,10 +56,11 @@ def label_spectrum(
     return grouped_spectrum(source, BySubset(), exact=exact).reshape((2,) * model.d)
 
 
-def grouped_spectrum(source: Model | Grammar, grouping: Grouping, *, exact: bool = False) -> Array:
+def grouped_spectrum(source: Source, grouping: Grouping, *, exact: bool = False) -> Array:
     """Σ w_A over each group of sets, for a full model."""
     if isinstance(source, Model):
         return _mean_spectrum(source, grouping)
+    source = require_grammar(source)
     model = source.model
     _require_affordable(model, grouping, exact)
     v = model.levels[-1].v

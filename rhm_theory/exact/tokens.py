@@ -93,7 +93,7 @@ def token_losses(grammar: AnyGrammar, *, level: int | None = None, stderr: bool 
     model = any_grammar(grammar).model
     level = model.L if level is None else whole_number("level", level, 0, model.L)
     if _by_paths(model):
-        floors = [_grammar_loss(grammar, level, position) for position in range(model.d)]
+        floors = _path_floors(grammar, level)
     else:
         strings, entropies = _entropies(grammar, level)
         floors = [strings.mean(column) for column in entropies.T]
@@ -131,6 +131,11 @@ def counted_places(model: Sizes, tokens: Array) -> Array:
     if model.varying:
         counted[..., 1:] = tokens[..., :-1] != model.levels[-1].v
     return counted
+
+
+@lru_cache(maxsize=64)
+def _path_floors(grammar: AnyGrammar, level: int) -> list[float]:
+    return [_grammar_loss(grammar, level, position) for position in range(grammar.model.d)]
 
 
 def _by_paths(model: Sizes) -> bool:

@@ -10,6 +10,7 @@ from rhm_theory.grammars.rules import Rules
 from rhm_theory.probabilities import nearest_fraction
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, index_below
+from rhm_theory.support.storage import PathLike
 
 
 class AnyGrammar(ABC):
@@ -25,6 +26,9 @@ class AnyGrammar(ABC):
     @property
     @abstractmethod
     def digest(self) -> str: ...
+
+    @abstractmethod
+    def save(self, path: PathLike) -> None: ...
 
     @abstractmethod
     def _as_json(self) -> str:
@@ -56,7 +60,11 @@ class AnyGrammar(ABC):
         if not exact:
             return self.model.prior
         prior = self.model.prior
-        values = np.full(len(prior), Fraction(1)) if np.ptp(prior) == 0 else [*map(nearest_fraction, prior)]
+        values = (
+            np.full(len(prior), Fraction(1))
+            if np.ptp(prior) == 0
+            else [*map(nearest_fraction, prior)]
+        )
         return np.asarray(np.array(values) / sum(values))
 
     def patches(self, level: int = 0) -> Array:

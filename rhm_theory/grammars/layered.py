@@ -12,6 +12,7 @@ from rhm_theory.grammars import draw, files, layered_files, layouts, notation, t
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.grammars.rules import Rules
+from rhm_theory.grammars.tables import Names
 from rhm_theory.model import ImpossibleModelError
 from rhm_theory.sizes import MAX_LEVELS, Layers, Tier
 from rhm_theory.support.inputs import Array, InputError, whole_number
@@ -30,7 +31,7 @@ class LayeredGrammar(AnyGrammar):
         Its sizes, such as `L`, `d`, `n_classes` and `prior`. For a random grammar, its `Family`.
     """
 
-    def __init__(self, _layers: Sequence[Rules], _prior: Array, _names: tables.Names | None = None):
+    def __init__(self, _layers: Sequence[Rules], _prior: Array, _names: Names | None = None):
         self._rules, longest = tuple(_layers), np.ones(_layers[-1].v, object)
         if _names is not None:
             vars(self)["_names"] = tuple(map(tuple, _names))

@@ -6,7 +6,7 @@ from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.grammars.layered import LayeredGrammar
 from rhm_theory.model import Model
-from rhm_theory.sizes import Sizes
+from rhm_theory.sizes import Layers, Sizes
 from rhm_theory.support.inputs import InputError, whole_number
 
 Source = Sizes | AnyGrammar
@@ -19,6 +19,8 @@ MEAN_GRAMMARS = 200
 def sizes_of(source: Source) -> Sizes:
     if isinstance(source, AnyGrammar):
         return source.model
+    if isinstance(source, Layers):
+        raise InputError("The sizes of a given grammar are no ensemble. Give the grammar itself.")
     if not isinstance(source, Model | Family):
         raise InputError(
             f"Got a {type(source).__name__}. Give a Model or a Grammar, or a Family or a "

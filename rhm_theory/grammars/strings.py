@@ -56,10 +56,12 @@ def derivations(grammar: AnyGrammar) -> float:
 
 
 def chosen_rules(rules: Rules, parents: Array, rng: np.random.Generator) -> Array:
-    """A random rule of each parent. The probabilities of parent a add up from a to a + 1."""
-    found = np.searchsorted(
-        rules.probability.cumsum(), parents + rng.random(parents.shape), "right"
-    )
+    return rules_at(rules, parents, rng.random(parents.shape))
+
+
+def rules_at(rules: Rules, parents: Array, uniform: Array) -> Array:
+    """The rule that a number from 0 to 1 picks. Those of parent a add up from a to a + 1."""
+    found = np.searchsorted(rules.probability.cumsum(), parents + uniform, "right")
     return np.asarray(found.clip(rules.first[parents], rules.first[parents + 1] - 1))
 
 

@@ -4,6 +4,7 @@ from .data.encoding import one_hot as one_hot
 from .data.sampler import Sample as Sample
 from .data.sampler import sample as sample
 from .data.sampler import split as split
+from .data.stream import stream as stream
 from .estimation.estimate import Estimate as Estimate
 from .estimation.estimate import estimate as estimate
 from .files.grammars import load_grammar as load_grammar
@@ -23,8 +24,12 @@ from .measure.onestep import OneStepNetwork as OneStepNetwork
 from .measure.onestep import measure_one_step as measure_one_step
 from .measure.probes import probe_layers as probe_layers
 from .measure.separation import measure_separation as measure_separation
+from .runs.language import generate as generate
+from .runs.outside import score_logits as score_logits
+from .runs.outside import train_on_arrays as train_on_arrays
 from .runs.saved import load_data as load_data
 from .runs.saved import load_history as load_history
+from .runs.saved import load_losses as load_losses
 from .runs.saved import load_network as load_network
 from .runs.saved import rerun as rerun
 from .runs.training import Run as Run

@@ -1,8 +1,14 @@
 """The sizes of a task's inputs and outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
+
+LAYOUTS = {
+    "channels_last": "one-hot (batch, d, v)",
+    "channels_first": "one-hot (batch, v, d)",
+    "tokens": "int64 (batch, d)",
+}
 
 
 @dataclass(frozen=True)
@@ -12,10 +18,13 @@ class Shape:
     Attributes
     ----------
     d, v
-        Inputs have the shape (batch, d, v). When the last token is predicted, v counts one more
-        symbol, which stands in its place.
+        Inputs have the shape (batch, d, v), or are int64 tokens below v of shape (batch, d). When
+        the last token is predicted, v counts one more symbol, which stands in its place. When
+        every next token is, the input lacks the last token, so d is one less than the model's.
     n_outputs
-        Logits have the shape (batch, n_outputs).
+        Logits have the shape (batch, n_outputs), or (batch, d, n_outputs) if `per_position`.
+    empty
+        Whether the symbol v, an empty place or padding, occurs and is shown as a zero vector.
     model
         The model that the data come from.
     """
@@ -23,8 +32,10 @@ class Shape:
     d: int
     v: int
     n_outputs: int
-    model: Model
+    model: Sizes
+    per_position: bool = field(default=False, kw_only=True)
+    empty: bool = field(default=False, kw_only=True)
 
     @classmethod
-    def _of_classes(cls, model: Model) -> "Shape":
-        return cls(model.d, model.levels[-1].v, model.n_classes, model)
+    def _of_classes(cls, model: Sizes) -> "Shape":
+        return cls(model.d, model.levels[-1].v, model.n_classes, model, empty=model.padded)

@@ -31,6 +31,7 @@ def perceptron(shape):
 SMALL = {
     "network": {"network": perceptron, "learning_rate": 0.01},
     "transformer": {"width": 16, "depth": 1, "learning_rate": 0.01},
+    "gpt": {"width": 16, "depth": 2, "learning_rate": 0.01},
     "shallow": {"width": 64},
 }
 
@@ -40,7 +41,8 @@ def learner(name, **options):
 
 
 def logits(network, data, v=4):
-    return network(torch.from_numpy(sim.one_hot(data.tokens, v))).detach().numpy()
+    takes_tokens = type(network).__name__ == "CausalTransformer"
+    return network(data.tokens if takes_tokens else sim.one_hot(data.tokens, v)).detach().numpy()
 
 
 @pytest.mark.parametrize("name", METHODS)

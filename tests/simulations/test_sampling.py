@@ -9,7 +9,7 @@ import brute_force as brute
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.data import sampler
-from rhm_simulations.data.swaps import swapped_inputs
+from rhm_simulations.data.swaps import Derivations
 from rhm_simulations.data.urn import draw_without_replacement
 
 SMALL = rhm.Grammar.random(rhm.Model(v=4, m=3, L=2, n_classes=2), 1)
@@ -138,7 +138,8 @@ def test_a_swap_changes_every_rule_of_its_level_and_keeps_all_other_choices():
         )
         return parsed.labels, [match.all(axis=3).argmax(axis=2) for match in matches]
 
-    inputs, swapped = swapped_inputs(grammar, 200, [1, 2, 3], seed=0)
+    drawn = Derivations(grammar, 200, seed=0)
+    inputs, swapped = drawn.tokens(), {k: drawn.with_synonyms(k) for k in (1, 2, 3)}
     labels, before = choices(inputs)
     for level, tokens in swapped.items():
         same_labels, after = choices(tokens)

@@ -17,23 +17,41 @@ ROOT = Path(__file__).parents[2]
 
 
 def outcome(task, rhm_command):
-    learner = {"task": task.name, "test_size": 100, "record": ["error", "test_loss"]}
-    spec = {"models": MODEL, "sizes": [3, 40], "learners": learner, "grammars": 2}
+    name = "gpt" if task.per_position else "cnn"
+    learner = sim.Learner(
+        name,
+        task=task.name,
+        test_size=100,
+        **(
+            {"depth": 1, "width": 8, "learning_rate": 0.03, "online": True}
+            if task.per_position
+            else {}
+        ),
+    )
+    recorded = replace(learner, record=["error", "test_loss"])
+    spec = {
+        "models": MODEL,
+        "sizes": [3, 2000 if learner.online else 40],
+        "learners": recorded,
+        "grammars": 2,
+    }
     runs = sim.sweep(spec, task.name, workers=0).runs
-    found = sim.threshold(MODEL, task=task.name, test_size=100, grammars=1, max_runs=2, workers=0)
+    found = sim.threshold(MODEL, learner=learner, grammars=1, max_runs=2, workers=0)
     option = {task.score.option: 0.5}
     sizes = "-v 6 -m 2 -L 2 --task", task.name
     return {
         "scores": runs[task.score.column].tolist(),
         "steps": runs["steps"].tolist(),
-        "data": sim.load_data(task.name, runs["key"][0])[0].tokens.tolist(),
+        "data": task.examples(MODEL, sim.sample(rhm.Grammar.random(MODEL), 3)).labels.tolist(),
         "history": sim.load_history(task.name)["value"].tolist(),
         "search": found.runs[task.score.column].tolist(),
         "thresholds": validation.threshold_table(runs).drop(columns="series").to_csv(),
         "methods": validation.methods(runs, **option),
         "axis": validation.plot_learning_curves(runs).get_ylabel(),
         "plan": sim.plan(spec)["bytes"].tolist(),
-        "train": rhm_command(f"train -P 30 --test-size 50 {sizes[0]}", sizes[1]).out,
+        "train": rhm_command(
+            f"train -P 30 --test-size 50 --learner {name} --max-steps 20 {sizes[0]}", sizes[1]
+        ).out,
         "predict": rhm_command(f"predict --grammars 3 {sizes[0]}", sizes[1]).out,
     }
 

@@ -58,6 +58,7 @@ def test_a_search_reuses_its_store(tmp_path):
         calls.append(P)
         return crossing_at(2)(grammar, P, seed)
 
+    counted.code_version = "1"  # or the growing list would count as an edit
     with pytest.raises(rhm.InputError, match="need a name"):
         sim.threshold(MODEL, learner=counted, out=tmp_path)
     first, again = (

@@ -62,6 +62,11 @@ CASES = {
         ["3 fully connected", "share of 0.001 times", "stalled 4 times", "automatic different"],
         ["convolutional"],
     ),
+    "gpt": (
+        sim.Learner("gpt", task="next_token", **BRIEF),
+        ["attention was causal", "each next token", "as integers", "32 validation"],
+        ["one-hot", "unmasked", "predict the class"],
+    ),
     "transformer": (
         sim.Learner("transformer", optimiser="adamw", task="token", **BRIEF),
         ["depth 2 and width H = 32", "AdamW (weight decay 0.01)", "32 validation", "last token"],

@@ -116,7 +116,9 @@ def mean_curves(runs: pd.DataFrame) -> pd.DataFrame:
         runs["origin"] == "given", "grammar " + runs["own_grammar"].str[:8]
     )
     stopped = runs["last_score"].where(runs["score"].isna())
-    groups = runs.assign(series=runs["name"], origin=origin, stopped=stopped).groupby(keys)
+    groups = runs.assign(series=runs["name"], origin=origin, stopped=stopped).groupby(
+        keys, dropna=False
+    )
     table = groups.agg(
         error=("score", "mean"),
         stderr=("score", "sem"),

@@ -13,33 +13,42 @@ from rhm_simulations.measure.means import mean_of
 from rhm_simulations.search.bracket import crossing
 from rhm_simulations.search.thresholds import Search, find_thresholds
 from rhm_simulations.store.jobs import Measurement, failed
+from rhm_simulations.store.tables import where_defined
 from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.sizes import Layers, Sizes
 
 
 def label(source: Source) -> str:
     """The model's sizes, less those that have their default value."""
-    sizes = model_of(source).to_dict()
+    model = source.model if isinstance(source, AnyGrammar) else source
+    if isinstance(model, Layers):
+        return str(model).replace("n_classes", "n_c")
+    sizes = model.to_dict()
     usual = {"s": 2, "n_classes": sizes["v"]}
     shown = {"n_c" if k == "n_classes" else k: x for k, x in sizes.items() if x != usual.get(k)}
-    return ", ".join(f"{name}={size}" for name, size in shown.items()).replace("'", "")
+    text = ", ".join(f"{name}={size}" for name, size in shown.items())
+    return text.replace("'", "").removeprefix("family=")
 
 
-def model_columns(model: rhm.Model) -> dict[str, Any]:
+def model_columns(model: Sizes) -> dict[str, Any]:
     """The label, and a column for each size. A size that differs by level is missing."""
-    sizes = {name: getattr(model, name) for name in ("v", "m", "s", "L", "n_classes")}
-    return {"model": label(model)} | {
-        name: size if isinstance(size, int) else math.nan for name, size in sizes.items()
-    }
+    return {"model": label(model), **model.columns()}
 
 
 def sizes_around(source: Source, ratios: Sequence[float]) -> list[int]:
     """Multiples of the first patch's P*, or of n_c m^L if it has no signal; at least 10."""
     p_star = rhm.p_star(source, position=0)
-    scale = p_star if math.isfinite(p_star) else rhm.p_star_asymptotic(source)
+    scale = p_star if math.isfinite(p_star) else _rough(source)
     return sorted({max(10, round(ratio * scale)) for ratio in ratios})
+
+
+def _rough(source: Source) -> float:
+    model = sizes_of(source)
+    return rhm.p_star_asymptotic(model) if model.standard else model.paths
 
 
 def size_at(sizes: pd.Series, values: pd.Series, level: float) -> float:
@@ -71,10 +80,10 @@ def learning_curves(
     origin: str = "random",
 ) -> pd.DataFrame:
     """A row for each model, learner and size: the mean relative error of the converged runs."""
-    named = [(x, "given" if isinstance(x, rhm.Grammar) else origin) for x in sources]
+    named = [(x, "given" if isinstance(x, AnyGrammar) else origin) for x in sources]
     grid = Grid(named, list(learners), {k: list(x) for k, x in sizes.items()}, grammars, seed, [])
     runs = grid_runs(grid, runner, "Learning curves")
-    labels = {str(model_of(source)): label(source) for source in sources}
+    labels = {str(sizes_of(source)): label(source) for source in sources}
     return mean_errors(runs.assign(model=runs["model"].map(labels)), ["model", "origin", "learner"])
 
 
@@ -82,7 +91,7 @@ def mean_errors(runs: pd.DataFrame, series: list[str]) -> pd.DataFrame:
     """Average over runs at each size. Those that did not converge have a column of their own."""
     unconverged = runs["last_relative_error"].where(runs["relative_error"].isna())
     groups = runs.assign(unconverged=unconverged).groupby(
-        ["p_star_asymptotic", *series, "p_star", "P"]
+        ["p_star_asymptotic", *series, "p_star", "P"], dropna=False
     )
     return groups.agg(
         error=("relative_error", "mean"),
@@ -99,13 +108,13 @@ def thresholds(runner: Runner, searches: Sequence[Search]) -> pd.DataFrame:
     for search, found in zip(
         searches, find_thresholds(list(searches), runner, "Thresholds"), strict=True
     ):
-        model, value = model_of(search.source), found.threshold or math.nan
+        model, value = sizes_of(search.source), found.threshold or math.nan
         rows.append(
             {
                 **model_columns(model),
                 "learner": getattr(search.learner, "name", "custom"),
-                "p_star_asymptotic": rhm.p_star_asymptotic(model),
-                "p_star": rhm.p_star(search.source),
+                "p_star_asymptotic": where_defined(rhm.p_star_asymptotic, model),
+                "p_star": where_defined(rhm.p_star, search.source),
                 "threshold": value,
                 "stderr": value * mean_of(np.log(found.grammars["threshold"])).stderr,
                 "at_least": found.at_least or math.nan,

@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-import rhm_theory as rhm
 from rhm_simulations.files.settings import setting_pairs
 from rhm_simulations.store.tables import setting_columns
 from rhm_simulations.tasks.registry import CLASS, task_named
+from rhm_theory.family import sizes_from
+from rhm_theory.sizes import Sizes
 from rhm_validation.experiments import label
 
 _OURS = ("random", "uncorrelated", "given")
@@ -23,8 +24,8 @@ _USUAL |= {"output_scale": None, "weight_decay": 0, "kernel": "cnn"}
 """Settings that change what a curve means. An unusual one is named, unless all series share it."""
 
 
-def model_in(row: Mapping[str, Any]) -> rhm.Model:
-    return rhm.Model(**json.loads(row["model_json"]))
+def model_in(row: Mapping[str, Any]) -> Sizes:
+    return sizes_from(json.loads(row["model_json"]))
 
 
 def series_names(firsts: pd.DataFrame) -> list[str]:

@@ -129,6 +129,14 @@ _WORKS = (
         details={"publisher": "MIT Press"},
     ),
     Work(
+        "parley2026parse",
+        "misc",
+        ("Parley, Jack T.", _CAGNETTA, _WYART),
+        "Deep networks learn to parse uniform-depth context-free languages from local statistics",
+        2026,
+        "2602.06065",
+    ),
+    Work(
         "rhm-theory",
         "misc",
         ("The rhm-theory contributors",),

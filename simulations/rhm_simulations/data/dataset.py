@@ -10,12 +10,13 @@ from rhm_simulations.data.sampler import Sample
 class OneHotDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
     """Pairs of a (d, v) input, encoded by `one_hot` when it is fetched, and its label."""
 
-    def __init__(self, data: Sample, v: int, *, centred: bool = True) -> None:
+    def __init__(self, data: Sample, v: int, *, centred: bool = True, empty: bool = False) -> None:
         self.data, self.v, self.centred = data, v, centred
+        self.empty = empty
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, torch.Tensor]:
-        encoded = one_hot(self.data.tokens[index], self.v, centred=self.centred)
+        encoded = one_hot(self.data.tokens[index], self.v, centred=self.centred, empty=self.empty)
         return torch.from_numpy(encoded), torch.as_tensor(self.data.labels[index])

@@ -1,4 +1,4 @@
-"""The sampler's compiled kernel. Row i depends only on the key and i, never on the thread."""
+"""The RHM's compiled sampler. Row i depends only on the key and i, never on the thread."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from rhm_simulations.pointers import Pointer, as_words, at
 from rhm_theory.support.inputs import Array
 
 U = np.uint64
-_GOLDEN, _LOW = U(0x9E3779B97F4A7C15), U(0xFFFFFFFF)
+GOLDEN, _LOW = U(0x9E3779B97F4A7C15), U(0xFFFFFFFF)
 _BLOCK_TOKENS = 4096  # a block's buffers stay in the processor's first cache
 M, S, FIRST_RULE, REJECT, WEIGHTED, FIRST_WEIGHT = range(6)
 """The columns of `levels`: m, s, the offset in `rules`, 2^32 mod m, whether the rules are weighted,
@@ -17,7 +17,7 @@ SCRATCH_BYTES = 6
 
 
 @inner
-def _mix(z: np.uint64) -> np.uint64:
+def mix(z: np.uint64) -> np.uint64:
     """The output function of SplitMix64."""
     z = (z ^ (z >> U(30))) * U(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> U(27))) * U(0x94D049BB133111EB)
@@ -28,8 +28,8 @@ def _mix(z: np.uint64) -> np.uint64:
 def _uniform(state: np.uint64, n: np.uint64, reject: np.uint64) -> tuple[np.uint64, np.uint64]:
     """Lemire's unbiased integer below n < 2^32, where reject = 2^32 mod n."""
     while True:
-        state += _GOLDEN
-        product = (_mix(state) >> U(32)) * n
+        state += GOLDEN
+        product = (mix(state) >> U(32)) * n
         if product & _LOW >= reject:
             return state, product >> U(32)
 
@@ -37,7 +37,7 @@ def _uniform(state: np.uint64, n: np.uint64, reject: np.uint64) -> tuple[np.uint
 @inner
 def _weighted(state: np.uint64, cumulative: Pointer, n: np.uint64) -> np.uint64:
     """The first of n cumulative probabilities that exceeds a uniform draw."""
-    draw = (_mix(state) >> U(11)) * 2.0**-53
+    draw = (mix(state) >> U(11)) * 2.0**-53
     low, high = U(0), n - U(1)
     while low < high:
         middle = (low + high) >> U(1)
@@ -58,7 +58,7 @@ def _choose(
         state, out = states[row], at(choices, row * nodes)
         if level[WEIGHTED]:
             for j in range(nodes):
-                state += _GOLDEN
+                state += GOLDEN
                 out[nodes - 1 - j] = _weighted(state, at(cumulative, level[FIRST_WEIGHT]), m)
         else:
             for j in range(nodes):
@@ -135,7 +135,7 @@ def expand(
                 number = U(at(indices, start)[i])
                 states[i], label = number // n_classes, number % n_classes
             else:
-                state = _mix(key + U(first_row + start + i) * _GOLDEN)
+                state = mix(key + U(first_row + start + i) * GOLDEN)
                 states[i], label = _uniform(state, n_classes, reject_class)
             at(labels, start)[i] = parents[i] = label
         nodes, stored = int(np.int64(1)), 0  # a bare 1 would have the callees compiled twice

@@ -2,21 +2,28 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numba
 import numpy as np
 
 from rhm_simulations.data.expand import SCRATCH_BYTES, expand, scratch
+from rhm_simulations.data.rewrite import Tables, rewrite, tables_of
 from rhm_simulations.data.urn import MAX_POPULATION, draw_without_replacement
 from rhm_simulations.seeds import derive_seed, generator
 from rhm_theory.feasibility import p_max_capped, require_distinct
+from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import require_grammar
+from rhm_theory.grammars.sources import (
+    any_grammar,
+    require_grammar,
+)
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 from rhm_theory.support.reprs import short_repr
+from rhm_theory.units import span
 
 _CHUNK_TOKENS = 2**21
 _NO_INDICES = np.empty(0, np.int64)
@@ -34,11 +41,15 @@ class Sample:
         int64, of shape (P,).
     hidden
         If asked for, ``{level: symbols}`` for levels 1 (the patches' parents) to L − 1.
+    lengths
+        Where rules differ in length, the number of tokens in each string. The symbol v pads the
+        rest of its row. An empty place of the sparse model is v too, and so at hidden levels.
     """
 
     tokens: Array
     labels: Array
     hidden: dict[int, Array] | None = None
+    lengths: Array | None = field(default=None, kw_only=True, repr=False)
 
     __repr__ = short_repr
 
@@ -47,7 +58,8 @@ class Sample:
 
     def __getitem__(self, rows: slice | Array) -> "Sample":
         hidden = self.hidden and {level: x[rows] for level, x in self.hidden.items()}
-        return Sample(self.tokens[rows], self.labels[rows], hidden)
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return Sample(self.tokens[rows], self.labels[rows], hidden, lengths=lengths)
 
     def symbols(self, level: int) -> Array:
         """The tokens for level 0, and the hidden symbols above that."""
@@ -59,7 +71,7 @@ class Sample:
 
 
 def sample(
-    grammar: Grammar,
+    grammar: AnyGrammar,
     P: int,
     seed: int = 0,
     *,
@@ -74,20 +86,23 @@ def sample(
     seed
         The same seed gives the same data for any number of threads.
     replace
-        False gives P different inputs, every such set being equally likely.
+        False gives P different inputs, every such set being equally likely. That needs an RHM
+        with equally likely rules and no empty places.
     hidden
         Also return the hidden symbols.
     threads
         By default every core, or NUMBA_NUM_THREADS.
     """
-    model = require_grammar(grammar).model
+    model = any_grammar(grammar).model
     P = whole_number("P", P)
     threads = whole_number(
         "threads", numba.config.NUMBA_NUM_THREADS if threads is None else threads
     )
     if not replace:
         require_distinct(model, P)
-    row_bytes = 4 * model.d * (2 if hidden else 1) + (8 if replace else 48)
+    row_bytes = 4 * model.d * (1 + hidden * (model.L if model.varying else 1)) + (
+        8 if replace else 48
+    )
     require_memory(
         P * row_bytes + min(P, threads) * SCRATCH_BYTES * model.d,
         f"A sample of P = {P:,} inputs of d = {model.d:,} tokens",
@@ -109,7 +124,7 @@ def sample(
 
 
 def split(
-    grammar: Grammar,
+    grammar: AnyGrammar,
     n_train: int,
     n_test: int,
     seed: int = 0,
@@ -119,7 +134,8 @@ def split(
 ) -> tuple[Sample, Sample]:
     """Draw a training and a test set with no input twice, within or across them."""
     n_train, n_test = whole_number("n_train", n_train), whole_number("n_test", n_test)
-    model = require_grammar(grammar).model
+    model = any_grammar(grammar).model
+    require_distinct(model, 1)
     if (room := p_max_capped(model, n_train + n_test)) < n_train + n_test:
         raise InputError(
             f"{n_train:,} training and {n_test:,} test inputs are more than the P_max = {room:,} "
@@ -130,7 +146,7 @@ def split(
 
 
 def sample_chunks(
-    grammar: Grammar, P: int, seed: int, *, replace: bool, hidden: bool
+    grammar: AnyGrammar, P: int, seed: int, *, replace: bool, hidden: bool
 ) -> Iterator[Sample]:
     """One sample of P inputs, a few megabytes at a time. Their order is not random."""
     model = grammar.model
@@ -157,7 +173,7 @@ def sample_chunks(
 
 
 def _expanded(
-    grammar: Grammar,
+    grammar: AnyGrammar,
     P: int,
     key: int,
     *,
@@ -167,16 +183,22 @@ def _expanded(
     threads: int = 1,
 ) -> Sample:
     model = grammar.model
-    edges = np.cumsum([0] + [level.nodes for level in model.levels[1:]])
+    edges = np.cumsum([0] + [min(model.d, span(model.levels[:k])) for k in range(1, model.L)])
     labels, tokens = np.empty(P, np.int64), np.empty((P, model.d), np.int32)
     symbols = np.empty((P, edges[-1] if hidden else 0), np.int32)
-    fixed = (*_flattened(grammar), np.uint64(model.n_classes), np.uint64(key))
+    fixed: Any = _flattened(require_grammar(grammar)) if model.standard else tables_of(grammar)
     rows = max(1, _CHUNK_TOKENS // model.d)
 
     def fill(start: int) -> None:
         part = slice(start, start + rows)
-        rest = indices[part], labels[part], tokens[part], symbols[part], scratch(model.d)
-        expand(*fixed, first_row + start, *rest)
+        filled = labels[part], tokens[part], symbols[part]
+        if isinstance(fixed, Tables):
+            rewrite(
+                fixed, np.uint64(key), first_row + start, *filled, np.empty(2 * model.d, np.int32)
+            )
+        else:
+            numbers = np.uint64(model.n_classes), np.uint64(key), first_row + start
+            expand(fixed[0], fixed[1], fixed[2], *numbers, indices[part], *filled, scratch(model.d))
 
     starts = range(0, P, rows)
     if threads == 1 or len(starts) == 1:
@@ -185,7 +207,8 @@ def _expanded(
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(fill, starts))
     by_level = {model.L - 1 - k: symbols[:, a:b] for k, (a, b) in enumerate(pairwise(edges))}
-    return Sample(tokens, labels, by_level if hidden else None)
+    lengths = (tokens < model.levels[-1].v).sum(axis=1) if model.varying else None
+    return Sample(tokens, labels, by_level if hidden else None, lengths=lengths)
 
 
 def _flattened(grammar: Grammar) -> tuple[Array, Array, Array]:

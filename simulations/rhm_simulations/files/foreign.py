@@ -28,9 +28,10 @@ class ForeignRun:
         """A run that stopped at `error`, which counts as its test error only if `status` allows."""
         more = {k: x for k, x in more.items() if not isinstance(x, float) or math.isfinite(x)}
         if status in USABLE and error is not None:
+            best = more.get("best_error") or 0
             more |= {
                 "test_error": error,
-                "relative_error": error / spec.task.chance(spec.model),
+                "relative_error": (error - best) / (spec.task.chance(spec.model) - best),
                 "test_loss": more.get("last_test_loss"),
             }
         more |= {"cause": _STALE} if status == "stale" else {}

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rhm_theory.grammars import files, layouts
-from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.layered import interpret, read_grammar
 from rhm_theory.support.kinds import kind_of
 from rhm_theory.support.storage import PathLike, existing_file, naming
 
@@ -16,19 +18,22 @@ def load_grammar(
     order: str | None = None,
     first_symbol: int | None = None,
     s: int | None = None,
-) -> Grammar:
-    """Read what `Grammar.load` reads, a result file of either published code, or saved tensors.
+    L: int | None = None,
+) -> Any:
+    """Read any grammar file, a result file of either published code, or saved tensors.
 
-    Where a result file holds no rules, the grammar is rebuilt from its seed.
+    It gives a `Grammar` if the file holds an RHM, and otherwise a `LayeredGrammar`. Only a
+    transition tensor needs the depth `L`. Where a result file holds no rules, the grammar is
+    rebuilt from its seed.
     """
     file = existing_file(path, 2000)
     if not kind_of(file).is_pickled:
-        return Grammar.load(file, v=v, order=order, first_symbol=first_symbol, s=s)
+        return read_grammar(file, layouts.Layout(v, order, first_symbol, s), L)
     with naming(path):
-        return _from_pickle(file, layouts.Layout(v, order, first_symbol, s, assume_ours=False))
+        return _from_pickle(file, layouts.Layout(v, order, first_symbol, s, assume_ours=False), L)
 
 
-def _from_pickle(file: Path, layout: layouts.Layout) -> Grammar:
+def _from_pickle(file: Path, layout: layouts.Layout, L: int | None) -> AnyGrammar:
     from rhm_simulations.files.published import PublishedFile, checkpoint_families
     from rhm_simulations.files.unpickling import read_objects
 
@@ -36,9 +41,11 @@ def _from_pickle(file: Path, layout: layouts.Layout) -> Grammar:
     published = {"config", "args", "state", "num_layers"}
     if isinstance(content, dict) and not published & content.keys():
         files.require_rules(content)
-        return Grammar(*layouts.read(content.get("rules", content), layout))
+        return interpret({"rules": content.get("rules", content)}, layout, L)
     if isinstance(content, dict) and "rules" in content and "config" not in content:
-        return Grammar(*layouts.read(content["rules"], layout))
+        return interpret({"rules": content["rules"]}, layout, L)
     if isinstance(content, list | tuple) or getattr(content, "ndim", None) == 4:
-        return Grammar(*layouts.read(content, layout))
+        return interpret({"rules": content}, layout, L)
+    if getattr(content, "ndim", None) == 3:
+        return interpret({"tensor": content}, layout, L)
     return PublishedFile.read(file, checkpoint_families(file.parent).get(file)).grammar()

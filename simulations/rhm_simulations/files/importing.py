@@ -97,7 +97,8 @@ def _is_ours(file: Path, top: Path) -> bool:
 
 def _require_p_star(runs: list[ForeignRun]) -> None:
     for model in {run.spec.model for run in runs}:
-        p_star(model)  # a model whose P* overflows would make the whole folder unreadable
+        if model.standard:
+            p_star(model)  # a model whose P* overflows is surely a mistake
 
 
 @dataclass

@@ -136,7 +136,7 @@ def _mark(run: StoredRun | ForeignRun) -> str:
 def _outline(runs: Iterable[StoredRun | ForeignRun]) -> str:
     """What a table is known by if version 0.1.0 stored it, which kept no hash of its content."""
     rows = (
-        repr((x.spec.model.v, x.spec.model.m, x.spec.model.L, x.spec.P, x.spec.seed, round(e, 9)))
+        repr((*(x.spec.model.columns()[k] for k in "vmL"), x.spec.P, x.spec.seed, round(e, 9)))
         for x in runs
         if (e := x.result.last_test_error) is not None
     )

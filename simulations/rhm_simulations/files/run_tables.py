@@ -21,9 +21,10 @@ from rhm_simulations.files.foreign import ForeignRun, zipf_law
 from rhm_simulations.files.settings import is_setting, setting_pairs, setting_value
 from rhm_simulations.files.units import PERCENT, shares
 from rhm_simulations.store.spec import BY_LEVEL, USABLE, RunSpec
-from rhm_simulations.store.tables import COLUMNS
+from rhm_simulations.store.tables import COLUMNS, GENERAL
 from rhm_simulations.tasks.registry import CLASS, TASKS
-from rhm_theory.model import Model
+from rhm_theory.family import sizes_from
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, whole_number
 
 WANTED = "a CSV table with the columns v, m, L, P, and test_error or accuracy"
@@ -115,7 +116,8 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
         message = f"no result. The {len(empty)} row(s) with none are imported as failed runs."
         warnings.warn(str(table.problem(empty[0], message)), stacklevel=2)
     if any(
-        run.spec.model.zipf and _lacks_level(x) for run, x in zip(runs, rows.values(), strict=True)
+        getattr(run.spec.model, "zipf", ()) and _lacks_level(x)
+        for run, x in zip(runs, rows.values(), strict=True)
     ):
         warnings.warn(
             f"{path}: Zipf's law is assumed to hold at the bottom level only. For other levels, "
@@ -146,7 +148,7 @@ def _kept_apart(path: Path, runs: list[ForeignRun], series: list[str | None]) ->
 
 
 def _names_model(row: Row) -> bool:
-    return row.get("model", "").startswith("v=")  # elsewhere, "model" names the network
+    return row.get("model", "").startswith(("v=", "family=", "layered, "))  # and not a network
 
 
 def _lacks_level(row: Row) -> bool:
@@ -231,18 +233,18 @@ def _run(row: Row, spec: RunSpec, error: float | None, exported: bool) -> Foreig
     status, more = _status(row), dict[str, Any]()
     if exported:
         scores = ("train_error", "train_loss", "grammar_signal", "test_loss_stderr", "best_loss")
-        more = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss")}
+        more = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss", *GENERAL)}
         for name, column in (("steps", "steps"), ("test_size", "test_size_used")):
             more[name] = whole_number(column, row[f"+{column}"], 0) if f"+{column}" in row else None
         more["cause"] = row.get("+cause")
         if spec.settings.get("custom"):  # the fingerprint of a user's function is in its result
             more["code"] = setting_pairs(row["settings"]).get("code")
             spec = replace(spec, settings={k: x for k, x in spec.settings.items() if k != "code"})
-    if spec.task.score.has_steps:
-        more["level_losses"] = [_real(row, f"+floor_{k}") for k in range(spec.model.L + 1)]
+    if steps := spec.task.steps(spec.model):
+        more["level_losses"] = [_real(row, f"+floor_{k}") for k in range(steps + 1)]
         if None in (more.get("last_test_loss"), *more["level_losses"]):
             error, more["level_losses"] = None, None
-        sizes = [_real(row, f"+step_p_star_{k + 1}") for k in range(spec.model.L)]
+        sizes = [_real(row, f"+step_p_star_{k + 1}") for k in range(steps)]
         if None not in sizes:
             more["step_p_stars"] = [None if x == float("inf") else x for x in sizes]
     if error is None and status in (*USABLE, "out_of_steps"):
@@ -334,10 +336,10 @@ def _model_json(row: Row) -> str:
 
 
 @cache
-def _model(text: str) -> Model:
+def _model(text: str) -> Sizes:
     try:
-        return Model(**json.loads(text))
-    except (TypeError, json.JSONDecodeError):
+        return sizes_from(json.loads(text))
+    except (TypeError, KeyError, json.JSONDecodeError):
         raise InputError(
             "The model cannot be read. Give v, m and L in their own columns."
         ) from None

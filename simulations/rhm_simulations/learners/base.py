@@ -10,7 +10,8 @@ from rhm_simulations.own_code import OwnCode
 from rhm_simulations.shape import Shape
 from rhm_simulations.tasks.base import Task
 from rhm_simulations.wording import Stored
-from rhm_theory.model import Model
+from rhm_theory.feasibility import numbers_inputs
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError
 
 if TYPE_CHECKING:
@@ -95,6 +96,7 @@ class Method(ABC):
     validates: bool = False
     # These are options only of the learners that declare them again.
     online: bool = field(default=False, init=False)
+    layout: str = field(default="channels_last", init=False)
     device: str = field(default="cpu", init=False)
     record: tuple[str | OwnCode, ...] = field(default=(), init=False)
     record_steps: tuple[int, ...] | None = field(default=None, init=False)
@@ -104,8 +106,14 @@ class Method(ABC):
     label_noise: float = 0.0
 
     @classmethod
-    def defaults(cls, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {"replace": not model.equiprobable}
+    def defaults(cls, model: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"replace": not numbers_inputs(model)}
+
+    def shape(self, model: Sizes) -> Shape:
+        return self.task.shape(model)
+
+    def check_model(self, model: Sizes) -> None:  # noqa: B027
+        """Refuse data that this learner is not made for, and name one that is."""
 
     def unused(self) -> dict[str, str]:
         """{option: why it has no effect}, given the other options."""
@@ -150,7 +158,7 @@ class Method(ABC):
 
     @classmethod
     @abstractmethod
-    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+    def describe(cls, stored: Stored, model: Sizes) -> Iterator[str]:
         """The learner, for a methods paragraph, as `wording` explains."""
 
     @classmethod

@@ -11,7 +11,7 @@ from rhm_simulations.own_code import OwnCode
 from rhm_theory.support.inputs import InputError, one_of, real_number, scalar, whole_number
 
 Check = Callable[[str, Any], Any]
-QUANTITIES = ("loss", "error", "test_loss", "train_error", "sensitivity", "dimension")
+QUANTITIES = ("loss", "error", "test_loss", "train_error", "sensitivity", "dimension", "validity")
 """What `record` can name."""
 _MOST_ITEMS = 100_000
 

@@ -3,12 +3,13 @@
 from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.methods.clustering import Clustering
 from rhm_simulations.learners.methods.feedforward import CNN, LCN, MLP, Shallow
-from rhm_simulations.learners.methods.modules import OwnNetwork, Transformer
 from rhm_simulations.learners.methods.ntk import KernelRegression
+from rhm_simulations.learners.methods.own_network import OwnNetwork
+from rhm_simulations.learners.methods.transformers import GPT, Transformer
 
 _METHODS: tuple[type[Method], ...] = (
     *(CNN, LCN, Shallow, MLP),
-    *(Transformer, OwnNetwork),
+    *(Transformer, GPT, OwnNetwork),
     *(KernelRegression, Clustering),
 )
 METHODS = {method.name: method for method in _METHODS}

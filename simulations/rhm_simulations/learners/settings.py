@@ -1,6 +1,7 @@
 """Which learner to run, and how: the public front of the classes in `registry`."""
 
 import ast
+import inspect
 import json
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +14,9 @@ from rhm_simulations.learners.options import Option, among, option, positive, re
 from rhm_simulations.learners.registry import METHODS
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.own_code.fingerprint import by_an_earlier_rule
+from rhm_simulations.shape import LAYOUTS
 from rhm_simulations.tasks.registry import CLASS, TASKS, task_named
-from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, one_of, whole_number
 
 Code = str | Callable[..., Any]
@@ -25,9 +27,9 @@ class Learner:
     """A learner and its options. An option left as None takes that learner's default.
 
     The names are "cnn" (the matched CNN), "lcn" (the same without weight sharing), "shallow" (one
-    fully connected hidden layer), "mlp" (several), "transformer", "ntk" (kernel regression) and
-    "clustering". Giving `network` makes it "network", your own torch module. The page on learners
-    lists each option, with the learners that take it.
+    fully connected hidden layer), "mlp" (several), "transformer", "gpt" (a causal one), "ntk"
+    (kernel regression) and "clustering". Giving `network` makes it "network", your own torch
+    module. The page on learners lists each option, with the learners that take it.
     """
 
     name: str = "cnn"
@@ -90,6 +92,12 @@ class Learner:
     arguments: Mapping[str, Any] | None = option(
         "Keyword arguments of that function.", declare.keywords, "NAME=VALUE", form="table", idle={}
     )
+    layout: str | None = option(
+        f"What that module takes: {', '.join(LAYOUTS)}.",
+        among(*LAYOUTS),
+        "NAME",
+        idle="channels_last",
+    )
     optimiser: Code | None = option(
         "sgd, adam (default), adamw, or your function that makes one.", declare.optimiser, "NAME"
     )
@@ -112,6 +120,9 @@ class Learner:
         name = one_of("learner", self.name, METHODS)
         name = "network" if self.network is not None and name == "cnn" else name
         object.__setattr__(self, "name", name)
+        if self.layout is not None and self.network is not None and _has_layout(self.network):
+            own = declare.keywords("arguments", self.arguments or {}) | {"layout": self.layout}
+            vars(self).update(arguments=own, layout=None)
         taken = options_of(name)
         for key, given in self.options().items():
             value = OPTIONS[key].check(key, given)
@@ -134,12 +145,17 @@ class Learner:
         options = "".join(f", {option}={value!r}" for option, value in self.options().items())
         return f"Learner({self.name!r}{options})"
 
-    def resolved(self, model: Model) -> "Learner":
+    def resolved(self, model: Sizes) -> "Learner":
         """This learner with every default filled in, for `model`."""
         return Learner(self.name, **_active(method_of(self, model)))
 
 
 OPTIONS: dict[str, Option] = {x.name: x.metadata["option"] for x in fields(Learner)[1:]}
+
+
+def _has_layout(network: Code) -> bool:
+    """A function's own parameter of that name comes before the option."""
+    return "layout" in inspect.signature(OwnCode.of("network", network).function).parameters
 
 
 def options_of(name: str) -> list[str]:
@@ -160,12 +176,13 @@ def as_learner(learner: str | Learner, options: Mapping[str, Any]) -> Learner:
     return replace(learner, **given) if isinstance(learner, Learner) else Learner(learner, **given)
 
 
-def method_of(learner: Learner, model: Model) -> Method:
+def method_of(learner: Learner, model: Sizes) -> Method:
     given, kind = learner.options(), METHODS[learner.name]
     task = task_named(learner.task)
     validates = task.validates(model) and not learner.online
     decided: dict[str, Any] = {**given, "task": task, "validates": validates}
     method = kind(**kind.defaults(model, decided) | decided)
+    method.check_model(model)
     for key in given.keys() & method.unused().keys():
         raise InputError(f"{key} has no effect here, since {method.unused()[key]}. Leave it out.")
     return method

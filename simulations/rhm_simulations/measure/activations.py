@@ -10,63 +10,59 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rhm_simulations.data.encoding import one_hot
+from rhm_simulations.feeding import REMEMBERED, caller, encoder, like_inputs, logits_in
 from rhm_simulations.seeds import GLOBAL_GENERATORS
-from rhm_theory.model import Model
-from rhm_theory.support.inputs import Array, InputError, one_of
+from rhm_simulations.shape import LAYOUTS, Shape
+from rhm_theory.sizes import Sizes
+from rhm_theory.support.inputs import Array, InputError, index_below, one_of
 from rhm_theory.support.memory import require_memory
 
 Encoder = Callable[[Tensor], Tensor]
+Selector = Callable[[str, Tensor], Tensor]
 Forward = Callable[[Tensor], object]
 """Runs a module on one batch of inputs, which are still on the CPU and not yet encoded."""
 
-_LAYOUTS = {
-    "channels_last": "one-hot (batch, d, v)",
-    "channels_first": "one-hot (batch, v, d)",
-    "tokens": "int64 (batch, d)",
-}
-_CHOICES = ", ".join(f"layout={name!r} for {shape}" for name, shape in _LAYOUTS.items())
+_CHOICES = ", ".join(f"layout={name!r} for {shape}" for name, shape in LAYOUTS.items())
 _BATCH = 256
 
 
-def on_inputs(module: nn.Module, encode: Encoder | None) -> Forward:
+def on_inputs(module: nn.Module, encode: Encoder | None, per_position: bool = False) -> Forward:
     """Feed `module` on its own device. Unless `encode` made them, floats take its precision."""
     if not isinstance(module, nn.Module):
         raise InputError(
             f"A {type(module).__name__} is not a torch module. "
             "Give an nn.Module, such as run.network()."
         )
-    like = next((x for x in module.parameters() if x.is_floating_point()), torch.zeros(0))
+    like, call = like_inputs(module), caller(module, per_position)
     if encode is not None:
-        return lambda batch: module(encode(batch).to(like.device))
-    return lambda batch: module(
+        return lambda batch: call(encode(batch).to(like.device))
+    return lambda batch: call(
         batch.to(like) if batch.is_floating_point() else batch.to(like.device)
     )
 
 
 def on_tokens(
-    module: nn.Module, model: Model, layout: str | None, encode: Encoder | None
+    module: nn.Module, model: Sizes, layout: str | None, encode: Encoder | None
 ) -> Forward:
     """Feed `module` the tokens of `model`, in the named `layout` or through `encode`."""
-    forward, v = on_inputs(module, encode), model.levels[-1].v
+    shape, trained = getattr(module, REMEMBERED, (Shape._of_classes(model), None))
+    chosen = one_of("layout", layout or trained or "channels_last", LAYOUTS)
+    forward, v = on_inputs(module, encode, shape.per_position or chosen == "tokens"), shape.v
     if encode is not None:
         if layout is not None:
             raise InputError("layout and encode both say how to make the input. Give only one.")
         return forward
     ours = type(module).__module__.startswith("rhm_simulations.")
-    if layout is None and v == model.d and not ours:
+    if layout is trained is None and v == model.d and not ours:
         warnings.warn(
             f"With v = d = {v}, a module that expects (batch, v, d) also accepts the (batch, d, v) "
             f"that it is given, and its results are then wrong. Give {_CHOICES}.",
             stacklevel=3,
         )
-    chosen = "channels_last" if layout is None else one_of("layout", layout, _LAYOUTS)
+    encoded = encoder(shape, chosen, torch.zeros(0, dtype=torch.float32))
 
     def feed(batch: Tensor) -> object:
-        if chosen != "tokens":
-            batch = torch.from_numpy(one_hot(batch, v))
-        if chosen == "channels_first":
-            batch = batch.transpose(1, 2).contiguous()
+        batch = encoded(batch[:, : shape.d] if shape.per_position else batch)
         try:
             return forward(batch)
         except torch.OutOfMemoryError:
@@ -81,6 +77,29 @@ def on_tokens(
     return feed
 
 
+def at_position(model: Sizes, position: int | None, layout: str | None) -> Selector | None:
+    """Reads the vector of one token: its own, or that of the node above it in a coarser layer."""
+    if position is None:
+        return None
+    if model.padded:
+        raise InputError(
+            "With empty places or padding a token has no fixed ancestor. Leave position out."
+        )
+    token, axis = index_below("position", position, model.d), 2 if layout == "channels_first" else 1
+
+    def select(name: str, output: Tensor) -> Tensor:
+        count = output.shape[axis] if output.ndim == 3 else 0
+        index = token if count == model.d - 1 else token * count // model.d
+        if not index < count or (model.d % count and count != model.d - 1):
+            raise InputError(
+                f"The layer {name!r} has the shape {tuple(output.shape)}, with no vector for token "
+                f"{token}. Name a layer with one for each position. A causal model lacks the last."
+            )
+        return output.select(axis, index)
+
+    return select
+
+
 def _layer_named(name: str, named: Iterable[str]) -> str:
     try:
         return one_of("layer", name, [each for each in named if each] or [""])
@@ -89,7 +108,11 @@ def _layer_named(name: str, named: Iterable[str]) -> str:
 
 
 def activations(
-    module: nn.Module, forward: Forward, layers: Sequence[str], inputs: Array | Tensor
+    module: nn.Module,
+    forward: Forward,
+    layers: Sequence[str],
+    inputs: Array | Tensor,
+    select: Selector | None = None,
 ) -> dict[str, Array]:
     """Each named layer's outputs in evaluation mode, as float64 of shape (inputs, features)."""
     named = dict(module.named_modules())
@@ -99,11 +122,11 @@ def activations(
     outputs: dict[str, list[Array]] = {name: [] for name in names}
 
     def keep(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
-        tensor = output[0] if isinstance(output, tuple | list) else output
-        if isinstance(tensor, Tensor) and tensor.ndim:
+        if isinstance(tensor := logits_in(output), Tensor) and tensor.ndim:
+            tensor = select(name, tensor) if select else tensor
             calls[name].append(tensor.reshape(len(tensor), -1).cpu().double().numpy().copy())
 
-    with _observing(module), ExitStack() as hooks:
+    with observing(module), ExitStack() as hooks:
         for name in outputs:
             hooks.callback(named[name].register_forward_hook(partial(keep, name)).remove)
         for index, batch in enumerate(torch.as_tensor(inputs).split(_BATCH)):
@@ -123,22 +146,29 @@ def activations(
     return {name: np.concatenate(parts) for name, parts in outputs.items()}
 
 
-def main_layers(module: nn.Module, example: Tensor) -> list[str]:
+def main_layers(module: nn.Module, forward: Forward, example: Array) -> list[str]:
     """The children, or their members if they are lists, that can be recorded; and the output."""
-    names = []
-    for name, child in module.named_children():
-        listed = isinstance(child, nn.Sequential | nn.ModuleList)
-        names += [f"{name}.{part}" for part, _ in child.named_children()] if listed else [name]
+
+    def parts(owner: nn.Module, prefix: str) -> Iterator[str]:
+        for name, child in owner.named_children():
+            if isinstance(child, nn.Sequential | nn.ModuleList):
+                yield from (f"{prefix}{name}.{part}" for part, _ in child.named_children())
+            elif name == "transformer":  # where GPT-2 and its relatives keep all their layers
+                yield from parts(child, f"{prefix}{name}.")
+            else:
+                yield prefix + name
+
+    names = list(parts(module, ""))
     recordable = []
     for name in names:
         with suppress(InputError):
-            activations(module, module, [name], example)
+            activations(module, forward, [name], example)
             recordable.append(name)
     return [*recordable, ""]
 
 
 @contextmanager
-def _observing(module: nn.Module) -> Iterator[None]:
+def observing(module: nn.Module) -> Iterator[None]:
     """Evaluation mode, after which weights, buffers, modes and torch's random state are restored.
 
     Evaluation mode alone is not enough: an embedding with `max_norm` rescales its weights, and a

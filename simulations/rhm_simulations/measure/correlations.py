@@ -5,7 +5,7 @@ If Ĉ₁ and Ĉ₂ are unbiased and independent, Σ Ĉ₁ Ĉ₂ has the signal a
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from rhm_simulations.data.counts import Route, count_pairs, counter
 from rhm_simulations.measure.means import Measured, mean_of
 from rhm_simulations.measure.trials import each_trial
 from rhm_simulations.seeds import derive_seed
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import model_of
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_theory.support.inputs import Array, whole_number
-from rhm_theory.units import Unit
+from rhm_theory.units import Place, Unit
 
 
 class SignalAndNoise(NamedTuple):
@@ -26,12 +25,13 @@ class SignalAndNoise(NamedTuple):
 
 
 def measure_correlation(
-    source: Model | Grammar,
+    source: Source,
     P: int,
     *,
     unit: Unit = "patch",
-    position: int = 0,
+    position: int | Literal["summed"] = 0,
     level: int = 0,
+    window: int | None = None,
     replace: bool = True,
     trials: int = 200,
     seed: int = 0,
@@ -42,17 +42,22 @@ def measure_correlation(
     Each trial draws two training sets of size P, and for a Model a fresh grammar.
     See `sample_counts` for `route`.
     """
-    counts = counter(model_of(source), P, unit, position, level, replace, route)
+    model = sizes_of(source)
+    model.require_classes("The signal")
+    counts, P = (
+        counter(model, P, Place(unit, position, level, window), replace, route),
+        whole_number("P", P),
+    )
 
-    def estimate(grammar: Grammar, seed: int) -> Array:
+    def estimate(grammar: AnyGrammar, seed: int) -> Array:
         N = counts(grammar, seed)
-        return np.asarray((N - N.sum(axis=1, keepdims=True) / N.shape[1]) / N.sum())
+        return np.asarray((N - N.sum(axis=1, keepdims=True) * model.prior) / P)
 
     return _measure(estimate, source, P, trials, seed)
 
 
 def measure_pair_correlation(
-    source: Model | Grammar,
+    source: Source,
     P: int,
     first: int,
     second: int,
@@ -73,15 +78,15 @@ def measure_pair_correlation(
 
 
 def sample_covariance(
-    grammar: Grammar, P: int, seed: int, unit: Unit, first: int, second: int
+    grammar: AnyGrammar, P: int, seed: int, unit: Unit, first: int, second: int
 ) -> Array:
     N = count_pairs(grammar, P, seed, unit, first, second).astype(float)
     return np.asarray((N - np.outer(N.sum(axis=1), N.sum(axis=0)) / P) / (P - 1))
 
 
 def _measure(
-    estimate: Callable[[Grammar, int], Array],
-    source: Model | Grammar,
+    estimate: Callable[[AnyGrammar, int], Array],
+    source: Source,
     P: int,
     trials: int,
     seed: int,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,27 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from rhm_simulations.data.swaps import swapped_inputs
-from rhm_simulations.measure.activations import Encoder, activations, on_inputs, on_tokens
+from rhm_simulations.data.sampler import sample
+from rhm_simulations.data.swaps import Derivations
+from rhm_simulations.measure.activations import (
+    Encoder,
+    activations,
+    at_position,
+    on_inputs,
+    on_tokens,
+)
 from rhm_simulations.measure.means import ratio_of_means
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import require_grammar
+from rhm_theory.feasibility import has_synonyms
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import (
+    any_grammar,
+)
 from rhm_theory.support.inputs import Array, InputError, whole_number
 
 
 def layer_sensitivity(
     module: nn.Module,
-    grammar: Grammar,
+    grammar: AnyGrammar,
     layers: Sequence[str],
     *,
     levels: Sequence[int] | None = None,
@@ -27,6 +38,7 @@ def layer_sensitivity(
     seed: int = 0,
     encode: Encoder | None = None,
     layout: str | None = None,
+    position: int | None = None,
 ) -> pd.DataFrame:
     """S(k, ℓ) = E |f_k(x) − f_k(swap_ℓ x)|² / E |f_k(x) − f_k(y)|², for independent x and y.
 
@@ -38,7 +50,7 @@ def layer_sensitivity(
     ----------
     layers
         Names from ``module.named_modules()``; "" is the module's own output. A layer's output,
-        or the first item if it is a tuple, must have the batch as its first axis.
+        or its logits or first item, must have the batch as its first axis.
     levels
         By default every level that has synonyms. Level 1 swaps the input patches.
     encode
@@ -48,23 +60,32 @@ def layer_sensitivity(
         What the module takes: "channels_last", the default, is `one_hot` of shape (batch, d, v);
         "channels_first" is (batch, v, d), as for ``nn.Conv1d``; "tokens" is int64 (batch, d).
         With v = d the shapes cannot tell the first two apart, so leaving it out gives a warning.
+        The network of a run remembers its own.
+    position
+        Read only this token's vector in each layer, and swap only this token's ancestor.
 
     Returns
     -------
-    A row for each layer and level, with `sensitivity` and its `stderr`.
+    A row for each layer and level, with `sensitivity` and its `stderr`. For the sparse model,
+    `shift_sensitivity` and `shift_stderr` are the same ratio when every node of the level keeps
+    its rule, and moves its children to another layout of its window.
     """
-    model = require_grammar(grammar).model
+    model = any_grammar(grammar).model
     if levels is None:
-        levels = [k for k in range(1, model.L + 1) if model.levels[-k].m > 1]
-    inputs, swapped = swapped_inputs(grammar, whole_number("samples", samples, 2), levels, seed)
-    record = partial(activations, module, on_tokens(module, model, layout, encode), layers)
-    original, rows = record(inputs), []
-    for level, tokens in swapped.items():
-        for name, changed in record(tokens).items():
-            x = original[name]
+        levels = [k for k in range(1, model.L + 1) if has_synonyms(model.levels[-k])]
+    drawn = Derivations(grammar, whole_number("samples", samples, 2), seed)
+    forward, select = on_tokens(module, model, layout, encode), at_position(model, position, layout)
+    record = partial(activations, module, forward, layers, select=select)
+    original, rows = record(drawn.tokens()), []
+    for level in levels:
+        changes = [record(drawn.with_synonyms(level, position))]
+        changes += [record(drawn.with_layouts(level))] if model.padded else []
+        for name, x in original.items():
             unrelated = 2 * squared_change(x, x.mean(axis=0)) * len(x) / (len(x) - 1)
-            rows.append((name, level, *ratio_of_means(squared_change(x, changed), unrelated)))
-    return pd.DataFrame(rows, columns=["layer", "level", "sensitivity", "stderr"])
+            ratios = (ratio_of_means(squared_change(x, y[name]), unrelated) for y in changes)
+            rows.append((name, level, *chain(*ratios)))
+    shifts = ["shift_sensitivity", "shift_stderr"] * model.padded
+    return pd.DataFrame(rows, columns=["layer", "level", "sensitivity", "stderr", *shifts])
 
 
 def swap_sensitivity(
@@ -114,7 +135,7 @@ def swap_sensitivity(
 
 def effective_dimension(
     module: nn.Module,
-    grammar: Grammar,
+    grammar: AnyGrammar,
     layers: Sequence[str],
     *,
     samples: int = 1000,
@@ -128,7 +149,12 @@ def effective_dimension(
     `samples`. The arguments are those of `layer_sensitivity`.
     """
     count = whole_number("samples", samples, 2)
-    inputs, _ = swapped_inputs(require_grammar(grammar), count, [], seed)
+    varying = any_grammar(grammar).model.varying
+    inputs = (
+        sample(grammar, count, seed).tokens.astype(int)
+        if varying
+        else Derivations(grammar, count, seed).tokens()
+    )
     forward, dimensions = on_tokens(module, grammar.model, layout, encode), {}
     for name, x in activations(module, forward, layers, inputs).items():
         x = x - x.mean(axis=0)

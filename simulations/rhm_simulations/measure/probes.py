@@ -7,11 +7,13 @@ import pandas as pd
 from torch import nn
 
 from rhm_simulations.data.sampler import sample
-from rhm_simulations.measure.activations import Encoder, activations, on_tokens
+from rhm_simulations.measure.activations import Encoder, activations, at_position, on_tokens
 from rhm_simulations.measure.means import ratio_of_means
 from rhm_simulations.seeds import derive_seed, generator
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import require_grammar
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import (
+    any_grammar,
+)
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
 
@@ -21,7 +23,7 @@ _FEWEST_INPUTS = 20
 
 def probe_layers(
     module: nn.Module,
-    grammar: Grammar,
+    grammar: AnyGrammar,
     layers: Sequence[str],
     *,
     untrained: nn.Module | None = None,
@@ -30,18 +32,22 @@ def probe_layers(
     seed: int = 0,
     encode: Encoder | None = None,
     layout: str | None = None,
+    position: int | None = None,
 ) -> pd.DataFrame:
     """The held-out accuracy with which a linear map reads each level's symbols from each layer.
 
     For each node of a level, a ridge regression goes from the layer's whole output to the node's
     one-hot symbol, and guesses the symbol with the largest value. The accuracy is a mean over
-    nodes and held-out inputs. Its standard error covers the draw of those inputs, for this
-    network and this fitted probe.
+    nodes, with any empty ones, and over held-out inputs. Its standard error covers the draw of
+    those inputs, for this network and this fitted probe.
 
     Parameters
     ----------
     layers, encode, layout
         As for `layer_sensitivity`.
+    position
+        Read only this token's vector in each layer, for this token's ancestor at each level. The
+        whole of even an untrained embedding holds every token, and so reveals much more.
     untrained
         The same architecture before training, to be probed on the same inputs. Random features
         already reveal a good deal, so only the gain over them is due to learning.
@@ -58,11 +64,15 @@ def probe_layers(
     `untrained` there are also `untrained`, its accuracy, and `gain`, the paired difference, with
     `untrained_stderr` and `gain_stderr`.
     """
-    model = require_grammar(grammar).model
+    model = any_grammar(grammar).model
+    model.require_fixed("A probe of each node", "Use effective_dimension or swap_sensitivity.")
+    select = at_position(model, position, layout)
     levels = range(1, model.L + 1) if levels is None else levels
     levels = [whole_number("level", level, 0, model.L) for level in levels]
     tokens, symbols, counts = _different_inputs(grammar, samples, seed)
     targets = {level: symbols[level] for level in levels}
+    if position is not None:
+        targets = {k: x[:, [int(position) * x.shape[1] // model.d]] for k, x in targets.items()}
     fitted = len(tokens) // 2
     held_out = counts[fitted:]
 
@@ -70,13 +80,15 @@ def probe_layers(
         return ratio_of_means(held_out * scores, held_out)
 
     forward = on_tokens(module, model, layout, encode)
-    scores = _scores(activations(module, forward, layers, tokens), targets, counts, fitted)
+    scores = _scores(activations(module, forward, layers, tokens, select), targets, counts, fitted)
     columns = ["layer", "level", "accuracy", "stderr", "chance", "chance_stderr"]
     chance = {level: mean(_constant_guess(x[fitted:], held_out)) for level, x in targets.items()}
     rows = {key: [*key, *mean(x), *chance[key[1]]] for key, x in scores.items()}
     if untrained is not None:
         forward = on_tokens(untrained, model, layout, encode)
-        before = _scores(activations(untrained, forward, layers, tokens), targets, counts, fitted)
+        before = _scores(
+            activations(untrained, forward, layers, tokens, select), targets, counts, fitted
+        )
         columns += ["untrained", "untrained_stderr", "gain", "gain_stderr"]
         for key, row in rows.items():
             row += [*mean(before[key]), *mean(scores[key] - before[key])]
@@ -84,11 +96,12 @@ def probe_layers(
 
 
 def _different_inputs(
-    grammar: Grammar, samples: int, seed: int
+    grammar: AnyGrammar, samples: int, seed: int
 ) -> tuple[Array, list[Array], Array]:
     """The different inputs of a sample in random order, their symbols by level, and their counts.
 
     Counting repeats keeps unequal rule probabilities, and keeps all copies of an input together.
+    An ambiguous input has the symbols of its first copy, which are a draw from their posterior.
     """
     count = whole_number("samples", samples, _FEWEST_INPUTS)
     drawn = sample(grammar, count, derive_seed(seed, "probes"), hidden=True)

@@ -7,27 +7,27 @@ from rhm_simulations.data.sampler import Sample, sample, split
 from rhm_simulations.learners.base import Method
 from rhm_simulations.seeds import derive_seed, generator
 from rhm_theory.feasibility import p_max_capped, require_distinct
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
 
 
-def held_out_size(model: Model, P: int, method: Method) -> int:
+def held_out_size(model: Sizes, P: int, method: Method) -> int:
     """The size of the test set: what was asked for, or what P different inputs leave."""
     if method.replace:
         return method.test_size
     require_distinct(model, 1)
     if (size := p_max_capped(model, P + method.test_size) - P) < 1:
         raise InputError(
-            f"P = {P:,} leaves none of the P_max = {model.p_max:,} different inputs for testing. "
-            f"Give a P of at most {model.p_max - 1:,}, or sample with replacement."
+            f"P = {P:,} leaves none of the P_max = {size + P:,} different inputs for testing. "
+            f"Give a P of at most {size + P - 1:,}, or sample with replacement."
         )
     return size
 
 
 @dataclass(frozen=True)
 class Examples:
-    grammar: Grammar
+    grammar: AnyGrammar
     P: int
     method: Method
     seed: int

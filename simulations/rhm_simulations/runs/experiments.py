@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import rhm_theory as rhm
 from rhm_simulations.learners.base import Method
+from rhm_simulations.learners.methods.clustering import Clustering
 from rhm_simulations.learners.settings import Learner, method_of, stored_settings
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.precision import default_dtype
@@ -22,11 +24,13 @@ from rhm_simulations.seeds import derive_seed
 from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, NETWORK_FORMAT, Job, WithFiles
 from rhm_simulations.store.spec import RunResult, RunSpec, digest
 from rhm_simulations.tasks.registry import CLASS
-from rhm_theory.exact.predictions import signal
-from rhm_theory.grammars import files as grammar_files
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.exact.predictions import noise, signal
+from rhm_theory.feasibility import numbers_inputs
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
+from rhm_theory.support.sampled import stderr_of
 
 ErrorFunction = Callable[..., float | None]
 
@@ -45,14 +49,17 @@ class OwnFunction:
 class Experiment(ABC):
     """`method` says how the data are drawn, and what the task is."""
 
-    def __init__(self, model: Model, method: Method) -> None:
+    example: AnyGrammar | None = None
+    """A given grammar that it is for. Short runs are timed on it, since its sizes draw none."""
+
+    def __init__(self, model: Sizes, method: Method) -> None:
         self.model, self.method, self.task = model, method, method.task
 
     def check(self, P: int) -> None:
         """Refuse a size that cannot be run, before any work."""
         check_run(self.model, P, self.method)
 
-    def job(self, grammar: Grammar, origin: str, P: int, seed: int) -> Job:
+    def job(self, grammar: AnyGrammar, origin: str, P: int, seed: int) -> Job:
         """One run. `origin` names the ensemble that the grammar came from.
 
         The seeds depend on the grammar, P and `seed` alone, so learners are compared on equal data.
@@ -76,20 +83,23 @@ class Cell(NamedTuple):
     """One run of a grid."""
 
     runs: Experiment
-    grammar: Grammar
+    grammar: AnyGrammar
     P: int
     job: Job
 
 
-def experiment(learner: Learner | OwnFunction, model: Model, keep: bool = False) -> Experiment:
+def experiment(learner: Learner | OwnFunction, source: Source, keep: bool = False) -> Experiment:
     """With `keep`, a learner's trained networks are stored too."""
+    model = source.model if isinstance(source, AnyGrammar) else source
     if isinstance(learner, OwnFunction):
         return FunctionExperiment(model, learner)
-    return LearnerExperiment(model, method_of(learner, model), keep)
+    made = LearnerExperiment(model, method_of(learner, model), keep)
+    made.example = source if isinstance(source, AnyGrammar) else None
+    return made
 
 
 class LearnerExperiment(Experiment):
-    def __init__(self, model: Model, method: Method, keep: bool) -> None:
+    def __init__(self, model: Sizes, method: Method, keep: bool) -> None:
         super().__init__(model, method)
         self.files = {}
         if method.record:
@@ -106,7 +116,7 @@ class LearnerExperiment(Experiment):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        return stored_settings(self.method) | self.method.built(self.task.shape(self.model))
+        return stored_settings(self.method) | self.method.built(self.method.shape(self.model))
 
     def _job(self, spec: Callable[..., RunSpec], examples: Examples, network_seed: int) -> Job:
         seeds = {"data_seed": examples.seed, "network_seed": network_seed}
@@ -119,8 +129,8 @@ class LearnerExperiment(Experiment):
 class FunctionExperiment(Experiment):
     """A function with a required parameter `data` is given the built-in learners' examples."""
 
-    def __init__(self, model: Model, function: OwnFunction) -> None:
-        super().__init__(model, method_of(Learner("clustering"), model))
+    def __init__(self, model: Sizes, function: OwnFunction) -> None:
+        super().__init__(model, Clustering(task=CLASS, replace=not numbers_inputs(model)))
         self.function = function
 
     @cached_property
@@ -129,6 +139,7 @@ class FunctionExperiment(Experiment):
         return any(x.name == "data" and x.default is x.empty for x in parameters[3:])
 
     def check(self, P: int) -> None:
+        self.task.check(self.model)
         if self.paired:
             super().check(P)
 
@@ -159,7 +170,7 @@ def _train(examples: Examples, network_seed: int, keep: bool) -> WithFiles:
         files["network"] = stream.getvalue()
     sizes = [x if x < math.inf else None for x in examples.method.task.step_sizes(examples.grammar)]
     result = RunResult(
-        **run.to_dict(), grammar_signal=_signal(examples.grammar), step_p_stars=sizes or None
+        **run.to_dict(), **_correlations(examples.grammar), step_p_stars=sizes or None
     )
     return WithFiles(result.to_json(), files)
 
@@ -168,7 +179,7 @@ def _call(function: OwnCode, examples: Examples, seed: int, paired: bool) -> dic
     grammar, data = examples.grammar, {"data": examples.training_and_test()} if paired else {}
     with default_dtype(function.dtype):
         value = function(grammar, examples.P, seed, **data)
-    result = partial(RunResult, grammar_signal=_signal(grammar), code=function.fingerprint)
+    result = partial(RunResult, code=function.fingerprint, **_correlations(grammar))
     if value is None or math.isnan(error := float(value)):
         return result(status="out_of_steps").to_json()
     if not -1e-9 < error < 1 + 1e-9:
@@ -176,17 +187,20 @@ def _call(function: OwnCode, examples: Examples, seed: int, paired: bool) -> dic
             f"{function} returned {error:g}. Return a test error from 0 to 1, or NaN for a run "
             "that did not converge."
         )
-    relative = error / CLASS.chance(grammar.model)
+    best = rhm.best_error(grammar) if grammar.model.ambiguous else 0.0
+    result = partial(result, best_error=float(best) or None, best_error_stderr=stderr_of(best))
+    relative = (error - best) / (CLASS.chance(grammar.model) - best)
     found = result(status="converged", test_error=error, relative_error=relative)
     return replace(found, last_test_error=error).to_json()
 
 
-def _signal(grammar: Grammar) -> float | None:
+def _correlations(grammar: AnyGrammar) -> dict[str, Any]:
     try:
-        return signal(grammar)
-    except InputError:  # a v too large for the exact theory can still be trained on
-        return None
+        more = {} if grammar.model.standard else {"grammar_noise": noise(grammar, 1)}
+        return {"grammar_signal": signal(grammar), **more}
+    except InputError:  # one class, or a v too large for the exact theory, can still be trained on
+        return {}
 
 
-def _grammar_file(grammar: Grammar) -> bytes:
-    return grammar_files.as_json(grammar.model, grammar.rules).encode()
+def _grammar_file(grammar: AnyGrammar) -> bytes:
+    return grammar._as_json().encode()

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rhm_simulations.data.encoding import one_hot
+import rhm_theory as rhm
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Method, Observed, Observer
-from rhm_simulations.learners.training.courses import cross_entropies
+from rhm_simulations.learners.training.scores import cross_entropies, mistakes
 from rhm_simulations.measure.means import mean_of
 from rhm_simulations.own_code import OwnCode
+from rhm_simulations.runs.language import generate
 from rhm_simulations.tasks.base import Scorer
-from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.support.inputs import Array, InputError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _LOG_SPACED = (0, *sorted({round(2 ** (k / 2)) for k in range(120)}))
 _OUTPUT = "output"
+_GENERATED = 512
 
 
 class Value(NamedTuple):
@@ -48,7 +50,7 @@ class Recorder(Observer):
     """Records what `method.record` names, at chosen or log-spaced steps, and at the end."""
 
     def __init__(
-        self, grammar: Grammar, method: Method, seen: Sample, test: Sample, scorer: Scorer
+        self, grammar: AnyGrammar, method: Method, seen: Sample, test: Sample, scorer: Scorer
     ) -> None:
         self.grammar, self.method, self.scorer = grammar, method, scorer
         self.seen, self.test, self.task = seen, test, method.task
@@ -73,10 +75,6 @@ class Recorder(Observer):
                 self.rows.append((step, inputs, *value))
         self.code |= {name: x.fingerprint for name, x in sources.items() if isinstance(x, OwnCode)}
 
-    def encode(self, tokens: Any) -> Array:
-        model = self.grammar.model
-        return one_hot(self.task.inputs(model, np.asarray(tokens)), self.task.shape(model).v)
-
 
 class _Moment:
     """The network at one step. What several quantities need is computed once."""
@@ -90,11 +88,12 @@ class _Moment:
             case "loss":
                 yield Value("loss", *mean_of(cross_entropies(self.on_seen, run.seen)))
             case "train_error":
-                yield Value("train_error", *mean_of(self.on_seen.argmax(1) != run.seen.labels))
+                yield Value("train_error", *mean_of(mistakes(self.on_seen, run.seen)))
             case "error":
-                yield Value("error", *mean_of(self.on_test.argmax(1) != run.test.labels))
-            case "test_loss" if exact := run.scorer(self.on_test):
-                yield Value("test_loss", exact["test_loss"], exact["test_loss_stderr"])
+                wrong = self.exact.get("error", mistakes(self.on_test, run.test))
+                yield Value("error", *mean_of(wrong))
+            case "test_loss" if "test_loss" in self.exact:
+                yield Value("test_loss", self.exact["test_loss"], self.exact["test_loss_stderr"])
             case "test_loss":
                 yield Value("test_loss", *mean_of(cross_entropies(self.on_test, run.test)))
             case _:
@@ -114,26 +113,51 @@ class _Moment:
     def on_test(self) -> Array:
         return self.network.logits(self.run.test)
 
+    @cached_property
+    def exact(self) -> dict[str, Any]:
+        return self.run.scorer(self.on_test)
+
     def _inside(self, quantity: str | OwnCode) -> Iterator[Value]:
-        from rhm_simulations.learners.training.autograd import like_inputs
-        from rhm_simulations.measure.activations import main_layers
+        import torch
+
+        from rhm_simulations.feeding import encoder, like_inputs
+        from rhm_simulations.measure.activations import main_layers, on_inputs
         from rhm_simulations.measure.invariance import effective_dimension, layer_sensitivity
 
         run, module = self.run, self.network.snapshot().module()
         if isinstance(quantity, OwnCode):
             yield from _own_values(quantity, quantity(module, run.grammar))
             return
-        like = like_inputs(module)
-        options: dict[str, Any] = {"encode": lambda tokens: like.new_tensor(run.encode(tokens))}
-        example = options["encode"](np.zeros((3, run.grammar.model.d), int))
-        chosen = run.method.record_layers or main_layers(module, example)
+        if quantity == "validity":
+            scores = rhm.score_samples(run.grammar, generate(module, run.grammar, _GENERATED))
+            for level, share in scores.valid.items():
+                yield Value(
+                    "validity", share, math.sqrt(share * (1 - share) / _GENERATED), level=level
+                )
+            return
+        model = run.grammar.model
+        shape = run.method.shape(model)
+        encoded = encoder(shape, run.method.layout, like_inputs(module))
+
+        def encode(tokens: torch.Tensor) -> torch.Tensor:
+            return encoded(torch.from_numpy(run.task.inputs(model, tokens.numpy())))
+
+        forward = on_inputs(module, encode, shape.per_position)
+        chosen = run.method.record_layers or main_layers(
+            module, forward, np.zeros((3, model.d), int)
+        )
         layers = ["" if name == _OUTPUT else name for name in chosen]
         if quantity == "dimension":
-            for name, value in effective_dimension(module, run.grammar, layers, **options).items():
+            for name, value in effective_dimension(
+                module, run.grammar, layers, encode=encode
+            ).items():
                 yield Value("dimension", value, layer=name or _OUTPUT)
             return
-        for x in layer_sensitivity(module, run.grammar, layers, **options).itertuples():
-            yield Value("sensitivity", x.sensitivity, x.stderr, x.layer or _OUTPUT, int(x.level))
+        for x in layer_sensitivity(module, run.grammar, layers, encode=encode).itertuples():
+            where = x.layer or _OUTPUT, int(x.level)
+            yield Value("sensitivity", x.sensitivity, x.stderr, *where)
+            if model.padded:
+                yield Value("shift_sensitivity", x.shift_sensitivity, x.shift_stderr, *where)
 
 
 def _own_values(function: OwnCode, found: Any) -> Iterator[Value]:

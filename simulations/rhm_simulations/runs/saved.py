@@ -13,6 +13,7 @@ from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Method
 from rhm_simulations.learners.settings import from_stored, method_of
 from rhm_simulations.runs.datasets import Examples
+from rhm_simulations.runs.language import losses_table
 from rhm_simulations.runs.recording import history_table
 from rhm_simulations.runs.training import Run, run_of
 from rhm_simulations.store import jobs
@@ -20,8 +21,12 @@ from rhm_simulations.store.folder import Store, stored_run
 from rhm_simulations.store.jobs import FILE_VERSION
 from rhm_simulations.store.spec import RunSpec
 from rhm_simulations.store.tables import load_runs
+from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import require_grammar
+from rhm_theory.grammars.layered import read_grammar
+from rhm_theory.grammars.layouts import Layout
+from rhm_theory.grammars.sources import any_grammar, grammar_of
+from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
 
@@ -32,7 +37,7 @@ _DATA_SETTINGS = ("test_size", "replace", "label_noise", "task", "online")
 _FREE_OPTIONS = ("network", "optimiser", "record", "record_steps", "record_layers")
 
 
-def rerun(folder: PathLike, key: str, *, grammar: Grammar | None = None, **options: Any) -> Run:
+def rerun(folder: PathLike, key: str, *, grammar: AnyGrammar | None = None, **options: Any) -> Run:
     """Make the run of one row of `load_runs` again. On the same machine, it gives the same numbers.
 
     Parameters
@@ -58,13 +63,13 @@ def rerun(folder: PathLike, key: str, *, grammar: Grammar | None = None, **optio
 
 
 def load_data(
-    folder: PathLike, key: str, *, grammar: Grammar | None = None
+    folder: PathLike, key: str, *, grammar: AnyGrammar | None = None
 ) -> tuple[Sample, Sample]:
     """The training and the test examples of one row of `load_runs`, drawn again."""
     spec = _stored(folder, key).spec
     spec = spec if spec.settings.get("paired") else _of_a_learner(spec)
     settings = {name: spec.settings[name] for name in _DATA_SETTINGS if name in spec.settings}
-    method = method_of(from_stored("cnn", settings, {}), spec.model)
+    method = method_of(from_stored("gpt", settings, {}), spec.model)
     examples = Examples(_grammar(folder, spec, grammar), spec.P, method, spec.data_seed or 0)
     return Run("unknown", _examples=examples).data()
 
@@ -98,6 +103,22 @@ def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     return history.merge(runs, on="key").sort_values(order, kind="stable", ignore_index=True)
 
 
+def load_losses(folder: PathLike, key: str | None = None) -> pd.DataFrame:
+    """The `Run.losses` of one run that predicted next tokens or, with no `key`, of all of them.
+
+    Each row also has its run's `key`, `series`, `P`, `seed` and `status`.
+    """
+    runs = Store(folder).stored_runs() if key is None else [_stored(folder, key)]
+    tables = [
+        losses_table(x.result.by_position, x.spec.model).assign(key=x.record["key"])
+        for x in runs
+        if x.result.by_position
+    ]
+    if not tables:
+        raise InputError(f'{folder} holds no losses by position. Sweep with task = "next_token".')
+    return pd.concat(tables).merge(load_runs(folder)[["key", "series", "P", "seed", "status"]])
+
+
 def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.nn.Module":
     """The trained network of one row of `load_runs`, from a sweep with ``keep_networks=True``.
 
@@ -118,12 +139,12 @@ def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.n
     _check_version(header, path)
     settings = {k: x for k, x in spec.settings.items() if not k.startswith("optimiser")}
     method = _method(spec, settings, {"network": network})
-    return method.load(spec.task.shape(spec.model), spec.network_seed or 0, arrays)
+    return method.load(method.shape(spec.model), spec.network_seed or 0, arrays)
 
 
 def _method(spec: RunSpec, settings: Mapping[str, Any], code: Mapping[str, Any]) -> Method:
     method = method_of(from_stored(spec.learner, settings, code), spec.model)
-    if any(settings.get(k, x) != x for k, x in method.built(spec.task.shape(spec.model)).items()):
+    if any(settings.get(k, x) != x for k, x in method.built(method.shape(spec.model)).items()):
         warnings.warn(
             "Your function builds another network than when this run was made. A file that it "
             "reads has changed, or the version of torch, or the kind of processor.",
@@ -153,15 +174,16 @@ def _of_a_learner(spec: RunSpec) -> RunSpec:
     return spec
 
 
-def _grammar(folder: PathLike, spec: RunSpec, given: Grammar | None) -> Grammar:
+def _grammar(folder: PathLike, spec: RunSpec, given: AnyGrammar | None) -> AnyGrammar:
     path = Path(folder, "grammars", f"{spec.grammar}.json")
     if given is not None:
-        grammar = require_grammar(given)
+        grammar = any_grammar(given)
+    elif spec.origin == "uncorrelated" and isinstance(spec.model, Model):
+        grammar = Grammar.uncorrelated(spec.model, spec.seed or 0)
     elif spec.origin != "given":
-        draw = Grammar.uncorrelated if spec.origin == "uncorrelated" else Grammar.random
-        grammar = draw(spec.model, spec.seed or 0)
+        grammar = grammar_of(spec.model, spec.seed or 0)
     elif path.is_file():
-        grammar = Grammar.load(path)
+        grammar = read_grammar(path, Layout(), None)
     else:
         raise InputError(f"{folder} does not hold this run's grammar. Give it as grammar=.")
     if grammar.digest != spec.grammar:

@@ -21,9 +21,8 @@ from rhm_simulations.workers.runner import Plan, Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star_asymptotic
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import model_of, seeded_grammars
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source, model_of, seeded_grammars, sizes_of
 from rhm_theory.support.inputs import InputError, real_number, whole_number
 from rhm_theory.support.storage import PathLike
 
@@ -91,7 +90,7 @@ class Threshold:
 class Search:
     """One threshold to find. See `threshold` for the fields."""
 
-    source: Model | Grammar
+    source: Source
     learner: Learner | ErrorFunction
     grammars: int = 10
     seed: int = 0
@@ -108,7 +107,7 @@ class Search:
 
 
 def threshold(
-    source: Model | Grammar,
+    source: Source,
     *,
     learner: str | Learner | ErrorFunction = "cnn",
     grammars: int = 10,
@@ -135,13 +134,14 @@ def threshold(
     Parameters
     ----------
     source
-        A Model, whose grammars have seeds from `seed` on; or a Grammar, searched `grammars` times.
+        A Model or a Family, whose grammars have seeds from `seed` on; or one grammar,
+        searched `grammars` times.
     learner, **options
         A `Learner`, or its name and options; or your own ``function(grammar, P, seed)``, which
         returns a test error from 0 to 1, or NaN if it did not converge. If it has a fourth
         parameter `data`, it is given the built-in learners' training and test examples.
     step, share
-        With ``task="token"``, the threshold is where the test loss has gone `share` (by default
+        For token prediction, the threshold is where the test loss has gone `share` (by default
         half) of the way from the grammar's exact optimum of level `step` − 1 to that of level
         `step` (by default the top one).
     start
@@ -196,7 +196,7 @@ class _Searched(NamedTuple):
 
 def _plans(search: Search, *, check_machine: bool) -> tuple[Target, list[Plan[_Searched]]]:
     """A plan for each grammar. Bad input is refused here, before any run."""
-    model, learner = model_of(search.source), search.learner
+    model, learner = sizes_of(search.source), search.learner
     real_number("tolerance", search.tolerance, 1)
     whole_number("max_runs", search.max_runs)
     if isinstance(learner, Learner):
@@ -205,6 +205,7 @@ def _plans(search: Search, *, check_machine: bool) -> tuple[Target, list[Plan[_S
         runs = experiment(
             OwnFunction(OwnCode.of("learner", learner), search.name or "custom"), model
         )
+    runs.task.check(model)
     if check_machine:
         runs.method.check_machine()
     target = runs.task.target(model, search.level, search.step, search.share)
@@ -216,12 +217,13 @@ class _Walk:
     """The sizes that one grammar's search visits."""
 
     def __init__(
-        self, search: Search, runs: Experiment, target: Target, grammar: Grammar, seed: int
+        self, search: Search, runs: Experiment, target: Target, grammar: AnyGrammar, seed: int
     ) -> None:
         self.search, self.runs, self.target = search, runs, target
         self.grammar, self.seed, model = grammar, seed, grammar.model
         self.predicted = runs.task.predicted_size(grammar, target)
-        usual = self.predicted if math.isfinite(self.predicted) else p_star_asymptotic(model)
+        rough = p_star_asymptotic(model) if model.standard else model.paths
+        usual = self.predicted if math.isfinite(self.predicted) else rough
         usual *= _ONLINE_FACTOR if runs.method.online else 1
         start = max(1, round(usual if search.start is None else _start(search.start, runs)))
         budget = _DEFAULT_REACH * start if search.max_P is None else search.max_P
@@ -229,14 +231,16 @@ class _Walk:
         self.at_limit = Reason.MAX_P, f"the budget, max_P = {self.limit:,}, is spent"
         room = p_max_capped(model, 2 * self.limit + 2) * 9 // 10
         if not runs.method.replace and room < self.limit:
-            too_few = f"P_max = {model.p_max:,} is too small (a tenth is kept for testing)"
+            too_few = (
+                f"P_max = {model_of(model).p_max:,} is too small (a tenth is kept for testing)"
+            )
             self.limit, self.at_limit = room, (Reason.TOO_FEW_INPUTS, too_few)
         self.start = min(start, self.limit)
         runs.check(self.start)
 
     def plan(self) -> Plan[_Searched]:
         search, level = self.search, self.target.remaining
-        origin = "given" if isinstance(search.source, Grammar) else "random"
+        origin = "given" if isinstance(search.source, AnyGrammar) else "random"
         left: dict[int, float | None] = {}
         records = []
         while len(left) < search.max_runs and (

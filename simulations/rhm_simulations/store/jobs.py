@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from rhm_simulations.own_code import running_own_code
 from rhm_simulations.store.spec import RunResult, RunSpec, digest
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.sizes import Sizes
 
 Record = dict[str, Any]
 """A finished job as the store holds it. The page on file formats lists its fields."""
@@ -126,9 +126,9 @@ class Measurement:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Model):
+    if isinstance(value, Sizes):
         return value.to_dict()
-    if isinstance(value, Grammar):
+    if isinstance(value, AnyGrammar):
         return value.digest
     raise TypeError(f"A {type(value).__name__} cannot be part of a job's key.")
 

@@ -13,7 +13,8 @@ from typing import Any, Self
 
 from rhm_simulations.tasks.base import Task
 from rhm_simulations.tasks.registry import task_named
-from rhm_theory.model import Model
+from rhm_theory.family import sizes_from
+from rhm_theory.sizes import Sizes
 
 USABLE = ("converged", "unknown")
 """The statuses of runs whose scores count as measurements."""
@@ -45,7 +46,7 @@ class RunSpec:
         Any further fields of a stored spec. They separate series, like all the rest.
     """
 
-    model: Model
+    model: Sizes
     origin: str
     learner: str
     settings: Mapping[str, Any]
@@ -94,8 +95,8 @@ _OPTIONAL = ("grammar", "data_seed", "network_seed", "identity", "may_overlap")
 
 
 @lru_cache(maxsize=4096)
-def _model(text: str) -> Model:
-    return Model(**json.loads(text))
+def _model(text: str) -> Sizes:
+    return sizes_from(json.loads(text))
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,12 @@ class Scores:
     last_test_loss: float | None = field(default=None, kw_only=True, repr=False)
     best_loss: float | None = field(default=None, kw_only=True)
     level_losses: list[float] | None = field(default=None, kw_only=True, repr=False)
+    best_loss_stderr: float | None = field(default=None, kw_only=True, repr=False)
+    by_position: dict[str, list[float | None]] | None = field(
+        default=None, kw_only=True, repr=False
+    )
+    best_error: float | None = field(default=None, kw_only=True, repr=False)
+    best_error_stderr: float | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,8 +130,9 @@ class RunResult(Scores):
 
     Attributes
     ----------
-    grammar_signal
-        A record holds no rules, so it keeps what a plot needs of them. Unlike P*, S is finite.
+    grammar_signal, grammar_noise
+        A record holds no rules, so it keeps what a plot needs of them. Unlike P*, S is finite. The
+        noise is that of one input, and is left out where the RHM's formula gives it.
     step_p_stars
         For a loss with steps, this grammar's exact P* of each. None stands for infinity.
     cause, source
@@ -134,6 +142,7 @@ class RunResult(Scores):
     """
 
     grammar_signal: float | None = None
+    grammar_noise: float | None = None
     step_p_stars: list[float | None] | None = None
     cause: str | None = None
     source: str | None = None

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +13,9 @@ from rhm_simulations.store.jobs import Record, StoredRun
 from rhm_simulations.store.spec import BY_LEVEL, RunSpec, digest
 from rhm_theory.exact import formulas
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
-from rhm_theory.model import Model
+from rhm_theory.grammars.sources import Source
+from rhm_theory.sizes import Sizes
+from rhm_theory.support.inputs import InputError
 from rhm_theory.support.storage import PathLike, atomic_write, writable_file
 
 _MEASURES = [
@@ -21,17 +23,18 @@ _MEASURES = [
     *("train_error", "train_loss"),
 ]
 _LOSSES = ["test_loss", "test_loss_stderr", "last_test_loss", "best_loss"]
+GENERAL = ["best_loss_stderr", "best_error", "best_error_stderr", "grammar_noise"]
 COLUMNS = [
     *("model", "v", "m", "s", "L", "n_classes", "p_star", "p_star_asymptotic", "origin"),
     *("learner", "settings", "width", "P", "seed", "status", *_MEASURES),
     *("steps", "may_overlap", "cause", "grammar", "grammar_signal", "grammar_p_star"),
     *("source", "key", "seconds", "data_seed", "network_seed", "series", "revision"),
-    *("model_json", "task", "test_size_used", *_LOSSES, "libraries"),
+    *("model_json", "task", "test_size_used", *_LOSSES, "libraries", *GENERAL),
 ]
 """The columns that every table has. Each setting follows as a column of its own."""
 
 _TYPES = {
-    **dict.fromkeys([*_MEASURES, *_LOSSES, "grammar_signal", "seconds"], float),
+    **dict.fromkeys([*_MEASURES, *_LOSSES, *GENERAL, "grammar_signal", "seconds"], float),
     **dict.fromkeys(["steps", "width", "test_size_used"], "Int64"),
 }
 _SEEDS = ("seed", "data_seed", "network_seed")
@@ -69,9 +72,16 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
     floors = [name for name in own if name.startswith(BY_LEVEL)]
     table = own.rename(columns={"test_size": "test_size_used"}).drop(columns="code")
     table = pd.concat([table, common.iloc[own["number"]].reset_index(drop=True)], axis=1)
-    table["last_relative_error"] = table["last_test_error"].astype(float) / table["chance"]
+    best = table["best_error"].astype(float).fillna(0)
+    last = table["last_test_error"].astype(float)
+    table["last_relative_error"] = (last - best) / (table["chance"] - best)
     signal = table["grammar_signal"].astype(float)
-    table["grammar_p_star"] = formulas.p_star(signal, table["n_classes"])
+    table["grammar_p_star"] = (table["grammar_noise"].astype(float) / signal).fillna(
+        formulas.p_star(signal, table["n_classes"])
+    )
+    table["p_star"] = table["p_star"].fillna(
+        table["grammar_p_star"].where(table["origin"] == "given")
+    )
     settings = sorted(common.columns.difference([*COLUMNS, "chance"]))
     table = table[[*COLUMNS, *floors, *settings]].astype(_TYPES)
     return table.sort_values(_ORDER, ignore_index=True)
@@ -105,7 +115,10 @@ def _versions(record: Record) -> str | None:
 
 def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str, Any]:
     settings = {**spec.others, **spec.settings, **({"code": code} if code else {})}
-    taken = {*COLUMNS, "chance", "number", "level_losses", "step_p_stars"} - {"width", "task"}
+    taken = {*COLUMNS, "chance", "number", "level_losses", "step_p_stars", "by_position"} - {
+        "width",
+        "task",
+    }
     return {
         **{
             f"setting_{name}" if name in taken or name.startswith(BY_LEVEL) else name: (
@@ -126,15 +139,22 @@ def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str,
 
 
 @lru_cache(maxsize=4096)
-def _model_columns(model: Model) -> dict[str, Any]:
-    sizes = {name: getattr(model, name) for name in ("v", "m", "s", "L", "n_classes")}
+def _model_columns(model: Sizes) -> dict[str, Any]:
     return {
         "model": str(model),
         "model_json": json.dumps(model.to_dict()),
-        **{name: size if isinstance(size, int) else math.nan for name, size in sizes.items()},
-        "p_star": p_star(model),
-        "p_star_asymptotic": p_star_asymptotic(model),
+        **model.columns(),
+        "p_star": where_defined(p_star, model),
+        "p_star_asymptotic": where_defined(p_star_asymptotic, model),
     }
+
+
+def where_defined(prediction: Callable[[Source], float], source: Source) -> float:
+    """NaN in place of a refusal, for a column that not every kind of grammar has."""
+    try:
+        return float(prediction(source))
+    except InputError:
+        return math.nan
 
 
 def write_csv(table: pd.DataFrame, path: PathLike, *, digits: int | None = None) -> None:

@@ -10,8 +10,8 @@ from rhm_simulations.learners.base import Method
 from rhm_simulations.runs.datasets import Examples
 from rhm_simulations.runs.experiments import Experiment, LearnerExperiment
 from rhm_simulations.runs.training import run_of
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.grammars.sources import grammar_of
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
 
 _MOST_TIMED = 12
@@ -91,7 +91,7 @@ def _timed(experiment: Experiment, P: int) -> _Speed | None:
 
     try:
         whole.check_machine()
-        grammar = Grammar.random(model)
+        grammar = experiment.example or grammar_of(model, 0)
         short_run(1, 1)  # compiles and imports
         (first, least), effort = short_run(1, 1), 1
         tests = min(whole.test_size, _TIMED_TESTS)
@@ -106,5 +106,5 @@ def _timed(experiment: Experiment, P: int) -> _Speed | None:
     return _Speed(max(0, first - unit * least) + testing, unit)
 
 
-def _cost(method: Method, model: Model, P: int) -> float:
-    return method.cost(method.task.shape(model), P)
+def _cost(method: Method, model: Sizes, P: int) -> float:
+    return method.cost(method.shape(model), P)

@@ -21,7 +21,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import model_of, seeded_grammars
+from rhm_theory.grammars.sources import Source, seeded_grammars, sizes_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.memory import NotEnoughMemoryError
@@ -74,8 +74,8 @@ def sweep(
     Parameters
     ----------
     spec
-        A TOML file, or a dict with the same content. In a dict, `models` may hold `Model` and
-        `Grammar` objects, and `learners` may hold `Learner` objects and your own functions.
+        A TOML file, or a dict with the same content. In a dict, `models` may hold models, families
+        and grammars as objects, and `learners` may hold `Learner` objects and your own functions.
     out
         The result folder. Runs found there are reused, and failed ones are tried again.
     workers
@@ -144,17 +144,17 @@ def grid_cells(grid: Grid, keep_networks: bool = False) -> tuple[list[Cell], lis
     cells: dict[str, Cell] = {}
     skipped = list(map(InputError, grid.skipped))
     for source, origin in grid.sources:
-        model = model_of(source)
+        model = sizes_of(source)
         try:
             grammars = seeded_grammars(source, grid.grammars, grid.seed)
-            if origin == "uncorrelated":
+            if origin == "uncorrelated" and isinstance(model, Model):
                 grammars = {seed: Grammar.uncorrelated(model, seed) for seed in grammars}
             sizes = grid_sizes(grid, source)
         except InputError as error:
             skipped.append(type(error)(f"{model}: {error}"))
             continue
         for learner in grid.learners:
-            runs = experiment(learner, model, keep_networks)
+            runs = experiment(learner, source, keep_networks)
             for P in sizes:
                 try:
                     runs.check(P)
@@ -172,12 +172,14 @@ def grid_cells(grid: Grid, keep_networks: bool = False) -> tuple[list[Cell], lis
     return list(cells.values()), skipped
 
 
-def grid_sizes(grid: Grid, source: Model | Grammar) -> list[int]:
-    units = {"P": 1, "times_asymptotic": p_star_asymptotic(source)}
+def grid_sizes(grid: Grid, source: Source) -> list[int]:
+    units = {"P": 1.0}
+    if "times_asymptotic" in grid.sizes:
+        units["times_asymptotic"] = p_star_asymptotic(source)
     if "times_p_star" in grid.sizes:
         units["times_p_star"] = p_star(source)
     if "times_forecast" in grid.sizes:
-        units["times_forecast"] = forecast(model_of(source)).threshold
+        units["times_forecast"] = forecast(sizes_of(source)).threshold
     if math.inf in units.values():
         raise InputError("This grammar's P* is infinite. Give P or times_asymptotic in [sizes].")
     return sorted(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rhm_simulations.runs.experiments import Experiment, LearnerExperiment, experiment
 from rhm_simulations.runs.training import run_memory
+from rhm_simulations.store.tables import where_defined
 from rhm_simulations.sweeps.costs import elapsed_seconds, run_seconds
 from rhm_simulations.sweeps.grid import grid_sizes
 from rhm_simulations.sweeps.sweep_file import read_sweep
@@ -17,8 +18,9 @@ from rhm_simulations.workers.pools import worker_count
 from rhm_theory.calibrated.forecast import forecast, has_forecast
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
 from rhm_theory.feasibility import require_uncorrelated
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.memory import NotEnoughMemoryError
 from rhm_theory.support.storage import PathLike
@@ -48,16 +50,16 @@ def plan(spec: PathLike | Mapping[str, Any], *, workers: int | None = None) -> p
     skipped, rows = list(grid.skipped), []
     runs: dict[tuple[int, Experiment, int], bool] = {}
     for source, origin in dict.fromkeys(grid.sources):
-        model, sizes = model_of(source), []
+        model, sizes = sizes_of(source), []
         try:
-            if origin == "uncorrelated":
+            if origin == "uncorrelated" and isinstance(model, Model):
                 require_uncorrelated(model)
             rows.append({"model": str(model), "origin": origin, **_predictions(source, origin)})
             sizes = grid_sizes(grid, source)
         except InputError as error:
             skipped.append(f"{model}: {error}")
         for learner in grid.learners if sizes else ():
-            each = experiment(learner, model)
+            each = experiment(learner, source)
             for P in sizes:
                 try:
                     runs[len(rows) - 1, each, P] = _too_large(each, P)
@@ -93,16 +95,17 @@ def _too_large(runs: Experiment, P: int) -> bool:
 
 
 def _predictions(source: Source, origin: str) -> dict[str, Any]:
-    model = model_of(source)
+    model = sizes_of(source)
     found = forecast(model) if origin == "random" and has_forecast(model) else None
+    inputs = model.log10_p_max if isinstance(model, Model) else math.nan
     return {
-        "grammar": source.digest if isinstance(source, Grammar) else "",
-        "equiprobable": model.equiprobable,
-        **{name: getattr(model, name) for name in ("v", "m", "s", "L", "n_classes")},
-        "p_star": math.nan if origin == "uncorrelated" else p_star(source),
-        "p_star_asymptotic": p_star_asymptotic(model),
-        "log10_p_max": model.log10_p_max,
-        "p_max": float(model.p_max) if model.log10_p_max < 300 else math.nan,
+        "grammar": source.digest if isinstance(source, AnyGrammar) else "",
+        "equiprobable": not isinstance(model, Model) or model.equiprobable,
+        **{name: getattr(model, name, size) for name, size in model.columns().items()},
+        "p_star": math.nan if origin == "uncorrelated" else where_defined(p_star, source),
+        "p_star_asymptotic": where_defined(p_star_asymptotic, model),
+        "log10_p_max": inputs,
+        "p_max": float(model.p_max) if isinstance(model, Model) and inputs < 300 else math.nan,
         "forecast": found.threshold if found else math.nan,
         "forecast_low": found.low if found else math.nan,
         "forecast_high": found.high if found else math.nan,

@@ -14,8 +14,11 @@ from rhm_simulations.files.grammars import load_grammar
 from rhm_simulations.learners.settings import OPTIONS, Learner, as_learner
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.runs.experiments import OwnFunction
-from rhm_theory.grammars.grammar import Grammar
+from rhm_theory.family import PARAMETERS, Family
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source
 from rhm_theory.model import ImpossibleModelError, Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, one_of, real_number, whole_number
 from rhm_theory.support.storage import PathLike, naming
 from rhm_theory.support.text import find_content, pass_title, read_text
@@ -33,12 +36,23 @@ _MISTYPED = re.compile(  # two words with a value, a key with a number, or half 
     re.IGNORECASE,
 )
 _SIZE_KEYS = ("P", "times_p_star", "times_asymptotic", "times_forecast")
-_MODEL_KEYS = ("v", "m", "s", "L", "n_classes", "zipf", "probabilities", "uncorrelated", "grammar")
+_MODEL_KEYS: tuple[str, ...] = (
+    "v",
+    "m",
+    "s",
+    "L",
+    "n_classes",
+    "zipf",
+    "probabilities",
+    "uncorrelated",
+    "grammar",
+)
+_MODEL_KEYS += ("sparsity", "placement", "family", "alpha", "rho", "sigma", "m2", "m3", "p2")
 
 
 @dataclass(frozen=True)
 class Grid:
-    sources: list[tuple[Model | Grammar, str]]
+    sources: list[tuple[Source, str]]
     """Each model or given grammar, with the name of its ensemble."""
     learners: Sequence[Learner | OwnFunction]
     sizes: dict[str, list[float]]
@@ -80,8 +94,8 @@ def _grid(raw: Mapping[str, Any], folder: Path, needs_sizes: bool) -> Grid:
     skipped: list[str] = []
     sources, files = [], list[Path]()
     for table in _listed(content["models"]):
-        if isinstance(table, Model | Grammar):
-            sources.append((table, "given" if isinstance(table, Grammar) else "random"))
+        if isinstance(table, Sizes | AnyGrammar):
+            sources.append((table, "given" if isinstance(table, AnyGrammar) else "random"))
         else:
             entries = _combinations(_keyed(table, _MODEL_KEYS, "[[models]]"), "[[models]]")
             sources += _built(entries, lambda entry: _source(entry, folder, files), skipped)
@@ -193,16 +207,23 @@ def _built(
     return built
 
 
-def _source(entry: dict[str, Any], folder: Path, files: list[Path]) -> tuple[Model | Grammar, str]:
+def _source(entry: dict[str, Any], folder: Path, files: list[Path]) -> tuple[Source, str]:
     if "grammar" in entry:
-        if len(entry) > 1:
+        if entry.keys() - {"grammar", "L"}:
             raise InputError("A grammar file gives the whole model. Remove its table's other keys.")
         files.append(folder / str(entry["grammar"]).strip())
-        return load_grammar(files[-1]), "given"
-    if missing := [key for key in ("v", "m") if key not in entry]:
-        raise InputError(f"A [[models]] table has no {missing[0]}. Give v, m and L.")
+        grammar = load_grammar(files[-1], L=entry.get("L"))
+        if whole_number("L", entry.get("L", grammar.model.L)) != grammar.model.L:
+            raise InputError(f"{files[-1]} has L = {grammar.model.L}. Only a tensor takes an L.")
+        return grammar, "given"
     for key in ("m", "n_classes"):
         if str(entry.get(key)).strip().lower() == "v":
-            entry[key] = entry["v"]
+            entry[key] = entry.get("v")
+    if "family" in entry:
+        return Family(entry.pop("family"), **entry), "random"
+    for key in entry.keys() & {"alpha", "rho", "sigma", "m2", "m3", "p2"}:
+        raise InputError(f"{key} is a parameter of a family. Give one of: {', '.join(PARAMETERS)}.")
+    if missing := [key for key in ("v", "m") if key not in entry]:
+        raise InputError(f"A [[models]] table has no {missing[0]}. Give v, m and L.")
     flag = one_of("value of uncorrelated", entry.pop("uncorrelated", False), ("true", "false"))
     return Model(**entry), "uncorrelated" if flag == "true" else "random"

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from rhm_simulations.shape import Shape
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array
 
 if TYPE_CHECKING:
     from rhm_simulations.data.sampler import Sample
 
 Scorer = Callable[[Array], dict[str, Any]]
-"""From a learner's scores on the test set to the fields of a `Run` that the task adds."""
+"""From a learner's scores on the test set to the fields of a `Run` that the task adds.
+
+An "error" among them is a better estimate than the share of mistakes."""
 
 
 @dataclass(frozen=True)
@@ -58,36 +61,38 @@ class Task(ABC):
     goal: ClassVar[str]
     """What is predicted, such as "the class"."""
     score: ClassVar[Score]
+    per_position: ClassVar[bool] = False
+    """Whether there is a label at every position, which only a causal network may predict."""
 
     @abstractmethod
-    def shape(self, model: Model) -> Shape: ...
+    def shape(self, model: Sizes) -> Shape: ...
 
-    def chance(self, model: Model) -> float:
+    def chance(self, model: Sizes) -> float:
         """The error of a uniform guess."""
         return 1 - 1 / self.shape(model).n_outputs
 
     @abstractmethod
-    def validates(self, model: Model) -> bool:
+    def validates(self, model: Sizes) -> bool:
         """Whether training stops on a validation set, since the labels cannot be fitted exactly."""
 
     @abstractmethod
-    def inputs(self, model: Model, tokens: Array) -> Array: ...
+    def inputs(self, model: Sizes, tokens: Array) -> Array: ...
 
     @abstractmethod
-    def examples(self, model: Model, drawn: "Sample") -> "Sample": ...
+    def examples(self, model: Sizes, drawn: "Sample") -> "Sample": ...
 
     @abstractmethod
-    def scorer(self, grammar: Grammar, test: "Sample") -> Scorer: ...
+    def scorer(self, grammar: AnyGrammar, test: "Sample") -> Scorer: ...
 
     @abstractmethod
     def scores_of(self, result: Mapping[str, Any]) -> list[Any]:
         """The values that the stored result of a converged run must have, as numbers."""
 
-    def check(self, model: Model) -> None:  # noqa: B027
+    def check(self, model: Sizes) -> None:  # noqa: B027
         """Refuse a model whose best possible score is out of reach."""
 
     @abstractmethod
-    def target(self, model: Model, level: float, step: int | None, share: float | None) -> Target:
+    def target(self, model: Sizes, level: float, step: int | None, share: float | None) -> Target:
         """The target that the arguments of `threshold` ask for."""
 
     @abstractmethod
@@ -99,16 +104,23 @@ class Task(ABC):
         """The share of the way to the best score that is left, from one run's columns or many."""
 
     @abstractmethod
-    def predicted_size(self, source: Model | Grammar, target: Target) -> float:
+    def predicted_size(self, source: Source, target: Target) -> float:
         """The exact size at which the correlations that the target needs meet their noise."""
 
-    def step_sizes(self, grammar: Grammar) -> list[float]:
+    def steps(self, model: Sizes) -> int:
+        """How many steps the score descends through."""
+        return 0
+
+    def step_sizes(self, grammar: AnyGrammar) -> list[float]:
         """The `predicted_size` of each step, from the first."""
-        return []
+        return [
+            self.predicted_size(grammar, Target(0.5, k + 1))
+            for k in range(self.steps(grammar.model))
+        ]
 
     def describe(self) -> str:
         """For a methods paragraph, as `wording` explains."""
         return f"The task was to predict {self.goal}."
 
-    def describe_score(self) -> str:
+    def describe_score(self, model: Sizes) -> str:
         return ""

@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from rhm_simulations.shape import Shape
 from rhm_simulations.tasks.base import Score, Scorer, Target, Task
 from rhm_theory.exact.predictions import p_star
-from rhm_theory.grammars.grammar import Grammar
-from rhm_theory.model import Model
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import Source
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, real_number
+from rhm_theory.support.sampled import Sampled
 
 if TYPE_CHECKING:
     from rhm_simulations.data.sampler import Sample
@@ -17,16 +21,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Classification(Task):
-    """The class, from all the tokens. The best possible error is zero."""
+    """The class, from all the tokens. The best possible error is zero, unless it is ambiguous."""
 
     goal = "the class"
     score = Score("relative_error", "last_relative_error", "level", has_steps=False)
 
-    def shape(self, model: Model) -> Shape:
+    def shape(self, model: Sizes) -> Shape:
         return Shape._of_classes(model)
 
-    def validates(self, model: Model) -> bool:
-        return False
+    def validates(self, model: Sizes) -> bool:
+        return model.ambiguous
+
+    def chance(self, model: Sizes) -> float:
+        """The error of always guessing the likeliest class."""
+        return 1 - float(model.prior.max())
+
+    def check(self, model: Sizes) -> None:
+        model.require_classes("Classification")
+        if not self.chance(model):
+            raise InputError("One class has all of the prior, so there is nothing to learn.")
 
     def scores_of(self, result: Mapping[str, Any]) -> list[Any]:
         return [result.get(x) for x in ("test_error", "relative_error", "last_test_error")]
@@ -34,16 +47,45 @@ class Classification(Task):
     def targets(self, columns: Mapping[str, Any], level: float, share: float) -> list[Target]:
         return [Target(level)]
 
-    def inputs(self, model: Model, tokens: Array) -> Array:
+    def inputs(self, model: Sizes, tokens: Array) -> Array:
         return tokens
 
-    def examples(self, model: Model, drawn: "Sample") -> "Sample":
+    def examples(self, model: Sizes, drawn: "Sample") -> "Sample":
         return drawn
 
-    def scorer(self, grammar: Grammar, test: "Sample") -> Scorer:
-        return lambda scores: {}
+    def scorer(self, grammar: AnyGrammar, test: "Sample") -> Scorer:
+        """Where the class is ambiguous, a guess errs by its exact chance of being wrong.
 
-    def target(self, model: Model, level: float, step: int | None, share: float | None) -> Target:
+        That has the expectation of the share of mistakes. The best error is taken on the same
+        inputs, so that their difference has none of the noise of drawing the labels.
+        """
+        if not grammar.model.ambiguous:
+            return lambda scores: {}
+        from rhm_theory.exact.best_error import class_posteriors
+
+        wrong = (1 - class_posteriors(grammar, test.tokens)).clip(min=0)
+        best = Sampled.mean(wrong.min(axis=1))
+        if best > self.chance(grammar.model) - 1e-9 and len(test) > 1:
+            raise InputError(
+                "On the test inputs the best classifier does no better than a constant guess, so "
+                "no relative error exists. Give a less ambiguous grammar, or a larger test_size."
+            )
+        floor = {
+            "best_error": float(best),
+            "best_error_stderr": best.stderr if len(test) > 1 else None,
+        }
+        return lambda scores: {
+            "error": wrong[np.arange(len(wrong)), scores.argmax(axis=1)],
+            **floor,
+        }
+
+    def describe_score(self, model: Sizes) -> str:
+        return (
+            "The class can be ambiguous. The test error is the mean exact probability that the "
+            "guess is wrong, and is measured from the best possible error on the same inputs."
+        ) * model.ambiguous
+
+    def target(self, model: Sizes, level: float, step: int | None, share: float | None) -> Target:
         if step is not None or share is not None:
             raise InputError('step and share are for task="token". For the class, give level.')
         return Target(real_number("level", level, 0, 1))
@@ -51,5 +93,5 @@ class Classification(Task):
     def remaining(self, columns: Any, target: Target) -> Any:
         return columns["relative_error"]
 
-    def predicted_size(self, source: Model | Grammar, target: Target) -> float:
+    def predicted_size(self, source: Source, target: Target) -> float:
         return p_star(source)

@@ -2,11 +2,11 @@
 
 from rhm_simulations.tasks.base import Task
 from rhm_simulations.tasks.classification import Classification
-from rhm_simulations.tasks.tokens import LastToken
+from rhm_simulations.tasks.tokens import LastToken, NextToken
 from rhm_theory.support.inputs import one_of
 
-CLASS, LAST_TOKEN = Classification("class"), LastToken("token")
-TASKS: dict[str, Task] = {task.name: task for task in (CLASS, LAST_TOKEN)}
+CLASS, LAST_TOKEN, NEXT_TOKEN = Classification("class"), LastToken("token"), NextToken("next_token")
+TASKS: dict[str, Task] = {task.name: task for task in (CLASS, LAST_TOKEN, NEXT_TOKEN)}
 
 
 def task_named(name: object) -> Task:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.feasibility import p_max_capped
-from rhm_theory.grammars.sources import Source
+from rhm_theory.grammars.sources import Source, model_of
 from rhm_theory.support.inputs import Array
 from rhm_theory.units import Unit
 from rhm_validation.claim import Claim
@@ -40,7 +40,9 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     for source in settings.models:
         whole = (
-            source if isinstance(source, rhm.Grammar) else rhm.Grammar.random(source, settings.seed)
+            source
+            if isinstance(source, rhm.Grammar)
+            else rhm.Grammar.random(model_of(source), settings.seed)
         )
         if (grammar := _top_that_fits(whole)) is None:
             rows.append({"model": label(source), "unit": "any"})

@@ -13,7 +13,8 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.feasibility import has_synonyms
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, sizes_around
 from rhm_validation.plots.drawing import one_panel
@@ -51,7 +52,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     cases = [
         (x, P)
         for x in settings.models
-        if model_of(x).levels[-1].m > 1
+        if has_synonyms(sizes_of(x).levels[-1])
         for P in sizes_around(x, settings.ratios)
     ]
     calls = [
@@ -96,9 +97,9 @@ def _near_limit(source: Source) -> bool:
 
     That takes many equally likely patches, and a P* that is not small.
     """
-    if isinstance(source, rhm.Grammar) or not source.equiprobable:
+    if not isinstance(source, rhm.Model) or not source.equiprobable:
         return False
-    patches = source.levels[-1].parents * source.levels[-1].m
+    patches = source.levels[-1].rules * source.levels[-1].layouts
     return source.L > 1 and patches >= _MANY_PATCHES and rhm.p_star(source) >= 500
 
 

@@ -11,7 +11,14 @@ from matplotlib.colors import to_hex
 
 from rhm_simulations.tasks.registry import task_named
 from rhm_theory.support.inputs import InputError, one_of
-from rhm_validation.curves import Runs, labelled_runs, mean_curves, threshold_table, with_grids
+from rhm_validation.curves import (
+    Runs,
+    labelled_runs,
+    mean_curves,
+    table_of_runs,
+    threshold_table,
+    with_grids,
+)
 from rhm_validation.plots.looks import (
     BySeries,
     LegendChoice,
@@ -39,6 +46,8 @@ _ARROWS: dict[str, dict[str, Any]] = {
 }
 _TAG: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "size": "x-small"}
 _NO_LAW = "These runs predict tokens, and n_c m^L is the law for classification."
+_UNITS = {"p_star_asymptotic": LAW, "p_star": "$P^*$"}
+_COLLAPSED = {"p_star_asymptotic": f"$P$ / ({LAW})", "p_star": "$P/P^*$"}
 LOSS_AXIS = "test loss (nats)"
 
 
@@ -70,7 +79,7 @@ def plot_learning_curves(
         False for none, a place such as "upper right" or "outside", or arguments for `ax.legend`.
     """
     table, ax = _of_one_task(runs), axes(ax)
-    chosen = _curves(ax, table, colours, labels, collapse=False)
+    chosen = _curves(ax, table, colours, labels)
     if _has_steps(table):
         on_curve = table["common"] | ~table.groupby("name")["common"].transform("any")
         draw_floors(ax, ((rows, chosen[name]) for name, rows in table[on_curve].groupby("name")))
@@ -82,7 +91,7 @@ def plot_learning_curves(
     lines = {x: GREY if shared else chosen[names.iloc[0]].colour for x, names in owners}
     for p_star, colour in lines.items():
         ax.axvline(p_star, color=colour, lw=0.8, alpha=0.7, zorder=0)
-    note_of_vertical_lines(ax, "exact $P^*$", list(lines.values()))
+    note_of_vertical_lines(ax, _p_star_name(table["model"]), list(lines.values()))
     return add_legend(ax, legend)
 
 
@@ -94,12 +103,16 @@ def plot_collapse(
     labels: BySeries = None,
     legend: LegendChoice = True,
 ) -> Axes:
-    """The curves of `plot_learning_curves` against P / (n_c m^L), with the same options."""
+    """The curves of `plot_learning_curves` against P / (n_c m^L), with the same options.
+
+    That law is the dense RHM's. If any series is of another kind, all are drawn against P / P*.
+    """
     table = _of_one_task(runs)
     if _has_steps(table):
         raise InputError(f"{_NO_LAW} Draw them with plot_learning_curves.")
-    _curves(ax := axes(ax), table, colours, labels, collapse=True)
-    ax.axvline(1, color="black", lw=0.8, label=f"$P$ = {LAW}", zorder=0, gid="note")
+    unit = "p_star_asymptotic" if table["p_star_asymptotic"].notna().all() else "p_star"
+    _curves(ax := axes(ax), table, colours, labels, unit)
+    ax.axvline(1, color="black", lw=0.8, label=f"$P$ = {_UNITS[unit]}", zorder=0, gid="note")
     return add_legend(ax, legend)
 
 
@@ -129,6 +142,8 @@ def plot_thresholds(
             "These runs predict tokens, and their grammars' losses have no steps, so there is no "
             "threshold. Draw them with plot_learning_curves."
         )
+    if table[against].isna().all():
+        raise InputError(f"These runs have no {against}. Use plot_learning_curves.")
     if steps.any() and against != "p_star":
         raise InputError(f"{_NO_LAW} Leave against out.")
     chosen = looks(ax := axes(ax), table["series"], colours, labels)
@@ -145,11 +160,22 @@ def plot_thresholds(
         for step, *place in zip(rows["step"], x, size.fillna(rows["bound"]), strict=True):
             if pd.notna(step) and np.isfinite(place).all():
                 ax.annotate(rf"$\ell$={step}", tuple(place), (-4, 2), color=look.colour, **_TAG)
-    name, finite = "exact $P^*$" if against == "p_star" else LAW, table[against] < math.inf
+    name, finite = (
+        _p_star_name(table_of_runs(runs, ())["model"]) if against == "p_star" else LAW,
+        table[against] < math.inf,
+    )
     ends = np.array([table[against][finite].min() / 1.5, table[against][finite].max() * 1.5])
     ax.plot(ends, ends, color="black", label=f"threshold = {name}", gid="note")
     log_axes(ax, name, "threshold" if steps.any() else f"$P$ at {RELATIVE_ERROR} = {level:g}")
     return add_legend(ax, legend)
+
+
+def _p_star_name(models: pd.Series) -> str:
+    return (
+        "$P^*$ of the sampled mean signal"
+        if models.str.startswith("family=").any()
+        else "exact $P^*$"
+    )
 
 
 def _has_steps(runs: pd.DataFrame) -> bool:
@@ -167,14 +193,14 @@ def _of_one_task(runs: Runs) -> pd.DataFrame:
 
 
 def _curves(
-    ax: Axes, runs: pd.DataFrame, colours: BySeries, labels: BySeries, *, collapse: bool
+    ax: Axes, runs: pd.DataFrame, colours: BySeries, labels: BySeries, unit: str | None = None
 ) -> dict[str, Look]:
     chosen, token = looks(ax, runs["name"], colours, labels), _has_steps(runs)
-    runs = runs.assign(x=runs["P"] / (runs["p_star_asymptotic"] if collapse else 1))
+    runs = runs.assign(x=runs["P"] / (runs[unit] if unit else 1))
     sizes = runs.groupby(["name", "seed"], dropna=False)["P"].transform("nunique")
     own = ~runs["common"] & (sizes > 1) & runs["seed"].notna()
     for name, rows in mean_curves(runs[~own]).groupby("series", sort=False):
-        look, x = chosen[name], rows["P"] / (rows["p_star_asymptotic"] if collapse else 1)
+        look, x = chosen[name], rows["P"] / (rows[unit] if unit else 1)
         points(ax, x, rows["error"], rows["stderr"], look.number, look.label, **_style(rows, look))
         whole = rows["error"].where(rows["converged"] == rows["runs"])[rows["common"]]
         ax.plot(x[rows["common"]], whole, ls=":", lw=thin_line(), color=look.colour)
@@ -200,7 +226,7 @@ def _curves(
         if shown:
             note(ax, text)
     if not token:
-        log_axes(ax, f"$P$ / ({LAW})" if collapse else P_AXIS, ERROR_AXIS, log_y=False)
+        log_axes(ax, _COLLAPSED[unit] if unit else P_AXIS, ERROR_AXIS, log_y=False)
         ax.axhline(0.1, color=GREY, lw=0.5, zorder=0)
         ax.set_ylim(-0.03, max(1.05, ax.get_ylim()[1]))
     return chosen

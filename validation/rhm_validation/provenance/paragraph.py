@@ -12,6 +12,7 @@ from rhm_simulations.tasks.registry import task_named
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_validation.curves import Runs, table_of_runs, threshold_table
+from rhm_validation.provenance.models import describe_models, describe_sizes
 from rhm_validation.provenance.procedure import SYMBOLS, Procedure, procedure
 from rhm_validation.provenance.series import COLUMNS, Series, series_of
 from rhm_validation.provenance.writer import Writer, Written
@@ -55,7 +56,7 @@ def methods(
     for each in series:
         how, others = procedure(each)
         groups[how].append((each, others))
-    parts = [" ".join(_model(writer, series)), *_procedures(writer, groups)]
+    parts = [" ".join(describe_models(writer, series)), *_procedures(writer, groups)]
     if not isinstance(runs, Threshold):
         closing = list(_thresholds(writer, table, level, share))
     elif level is None and share is None:
@@ -64,32 +65,6 @@ def methods(
         raise InputError("A Threshold has its own level or share. Leave them out.")
     parts.append(" ".join([*closing, *_software(writer, table)]))
     return "\n\n".join([(" " if len(groups) == 1 else "\n\n").join(parts), *writer.references()])
-
-
-def _model(writer: Writer, series: Sequence[Series]) -> Iterator[str]:
-    models, origins = {x.model for x in series}, {x["origin"] for x in series}
-    equal = all(model.equiprobable for model in models)
-    yield writer.say(
-        "The data came from the Random Hierarchy Model {paper}. One of $n_c$ classes is rewritten "
-        "$L$ times, and each time every symbol is replaced by one of its $m$ synonymous tuples of "
-        "$s$ symbols, from a vocabulary of $v$. The rules of a symbol are equally likely"
-        + ("." if equal else " unless stated otherwise."),
-        paper=writer.cite("cagnetta2024random"),
-    )
-    if any(model.zipf for model in models):
-        yield writer.say(
-            "Under Zipf's law with exponent $a$, rule $k$ has a probability $∝ k^(-1-a)$ {paper}.",
-            paper=writer.cite("cagnetta2025curves"),
-        )
-    if not all(model.uniform for model in models):
-        yield "Level 1 is the one that produces the tokens."
-    if "random" in origins:
-        yield "A random grammar draws its tuples uniformly, and no two rules of a level share one."
-    if "uncorrelated" in origins:
-        yield (
-            "In an uncorrelated grammar, the rules of each symbol hold every symbol equally often "
-            "in every slot."
-        )
 
 
 def _procedures(writer: Writer, groups: dict[Procedure, list[_Member]]) -> Iterator[str]:
@@ -162,7 +137,7 @@ def _runs(
         + ", with {settings}" * bool(named)
         + ", there {were} {runs}{grammars} at "
         + ("$P$ = {sizes}." if len(sizes) <= _MOST_LISTED else "{count} sizes from $P$ = {span}."),
-        model=_sizes(writer, series.model),
+        model=describe_sizes(writer, series.model),
         settings=writer.listed(named or [""]),
         were="was" if len(runs) == 1 else "were",
         runs=writer.count(len(runs), "run"),
@@ -172,20 +147,6 @@ def _runs(
         span=writer.span(sizes),
     )
     return " ".join([sentence, *_outcomes(writer, runs["status"])])
-
-
-def _sizes(writer: Writer, model: Model) -> Written:
-    sizes = {"v": model.v, "m": model.m, "s": model.s, "L": model.L, "n_c": model.n_classes}
-    parts = [writer.say(f"${name}$ = {{size}}", size=size) for name, size in sizes.items()]
-    notes: list[Any] = ["sizes in brackets go from the root down"] * any(
-        isinstance(size, tuple) for size in sizes.values()
-    )
-    notes += (writer.say("Zipf's law with $a$ = {a} at level {k}", a=a, k=k) for k, a in model.zipf)
-    notes += (
-        writer.say("rule probabilities {f} at level {k}", f=writer.listed(f), k=k)
-        for k, f in model.probabilities
-    )
-    return Written(", ".join(parts) + (f" ({'; '.join(notes)})" if notes else ""))
 
 
 def _grammars(writer: Writer, series: Series) -> Written:
@@ -223,14 +184,19 @@ def _outcomes(writer: Writer, statuses: pd.Series) -> Iterator[str]:
         yield "No run was left out."
 
 
-def _definition(writer: Writer, level: float | None, share: float | None, step: Any = None) -> str:
+def _definition(
+    writer: Writer, plain: bool, level: float | None, share: float | None, step: Any = None
+) -> str:
     if level is not None:
         return writer.say(
             "A grammar's threshold is the $P$ at which the test error first falls to {level} "
-            "times that of a uniform guess, $1 − 1/n_c$. It was interpolated between the two "
+            "times that of {chance}. It was interpolated between the two "
             "sizes around it, linearly in the logarithms of $P$ and of the error, which was "
             "taken to be at least a hundredth of that level.",
             level=float(level),
+            chance=writer.say("a uniform guess, $1 − 1/n_c$")
+            if plain
+            else "guessing the likeliest class, both measured from the best possible error",
         )
     return writer.say(
         "A grammar's threshold for step $ℓ$" + " = {step}" * (step is not None) + " is the $P$ at "
@@ -254,7 +220,13 @@ def _mean(writer: Writer, over: str, fewest: int) -> str:
 
 def _search(writer: Writer, found: Threshold, series: Series) -> Iterator[str]:
     by_error, rows = found.step is None, found.grammars
-    yield _definition(writer, found.level if by_error else None, 1 - found.level, found.step)
+    yield _definition(
+        writer,
+        isinstance(series.model, Model),
+        found.level if by_error else None,
+        1 - found.level,
+        found.step,
+    )
     crossed = rows.dropna(subset="threshold")
     yield writer.say(
         "Within its budget of runs, each search doubled or halved $P$ to bracket the threshold, "
@@ -283,7 +255,11 @@ def _thresholds(
         found = threshold_table(rows, **{name: value})
         if found.empty:
             raise InputError("These grammars' losses have no steps. Leave share out.")
-        yield _definition(writer, *((value, None) if name == "level" else (None, value)))
+        yield _definition(
+            writer,
+            bool(rows["model"].str.startswith("v=").all()),
+            *((value, None) if name == "level" else (None, value)),
+        )
         if len(counts := found["grammars"][found["grammars"] > 1]):
             given = (rows["origin"] == "given").any()
             over = "grammars" + ", or over the repeats of a fixed one" * bool(given)

@@ -9,6 +9,7 @@ from rhm_simulations.store.jobs import REVISION
 from rhm_simulations.tasks.base import Task
 from rhm_simulations.tasks.registry import task_named
 from rhm_simulations.wording import ASK, Stored
+from rhm_theory.sizes import Sizes
 from rhm_validation.provenance.series import Series
 
 SYMBOLS = {
@@ -58,7 +59,7 @@ def procedure(series: Series) -> tuple[Procedure, dict[str, Any]]:
         method, task = METHODS[name], task_named(settings.take("task"))
         validates = task.validates(series.model)
         found = Procedure(
-            " ".join(_data(settings, task, validates)),
+            " ".join(_data(settings, task, series.model)),
             " ".join(method.describe(settings, series.model)),
             " ".join(method.describe_training(settings, validates)),
         )
@@ -68,7 +69,7 @@ def procedure(series: Series) -> tuple[Procedure, dict[str, Any]]:
     }
 
 
-def _data(settings: Stored, task: Task, validates: bool) -> Iterator[str]:
+def _data(settings: Stored, task: Task, model: Sizes) -> Iterator[str]:
     online, replace = settings.take("online"), settings.take("replace")
     yield task.describe()
     if online:
@@ -77,7 +78,7 @@ def _data(settings: Stored, task: Task, validates: bool) -> Iterator[str]:
             "The {test_size} test inputs were drawn independently, and so may have been seen."
         )
     elif replace:
-        validation = ", {test_size} validation inputs" * validates
+        validation = ", {test_size} validation inputs" * task.validates(model)
         yield (
             f"Each run drew $P$ training inputs{validation} and {{test_size}} test inputs "
             "independently, so a test input may also be a training input."
@@ -92,7 +93,7 @@ def _data(settings: Stored, task: Task, validates: bool) -> Iterator[str]:
             "A share {label_noise} of the training labels was replaced, each by one of the other "
             "labels at random."
         )
-    yield from filter(None, [task.describe_score()])
+    yield from filter(None, [task.describe_score(model)])
 
 
 def _function(settings: Stored) -> Procedure:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from rhm_simulations.learners.settings import OPTIONS
 from rhm_simulations.store.tables import setting_columns
-from rhm_theory.model import Model
+from rhm_theory.family import sizes_from
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, scalar
 
 COLUMNS = (
@@ -27,8 +28,8 @@ class Series:
         return scalar(self.runs[column].iloc[0])
 
     @cached_property
-    def model(self) -> Model:
-        return Model(**loads(self["model_json"]))
+    def model(self) -> Sizes:
+        return sizes_from(loads(self["model_json"]))
 
     @cached_property
     def settings(self) -> dict[str, Any]:

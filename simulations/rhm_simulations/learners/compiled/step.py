@@ -49,6 +49,7 @@ class Buffers(NamedTuple):
     row_patch: Array  # the patch in each row
     rows: Array  # (sample, patch position): the row that each input uses
     centre: Array
+    centred: Array  # only with empty places: layer 0's centred weights; then their gradient
     integers: Array
     factors: Array
 
@@ -56,7 +57,7 @@ class Buffers(NamedTuple):
 class Inputs(NamedTuple):
     """A data set as numbered patches."""
 
-    patches: Array  # (patch, token): the row of layer 0's weights that the token selects
+    patches: Array  # (patch, token): the row of layer 0's weights that the token selects, or -1
     numbers: Array  # (sample, position)
     labels: Array
     patch_row: Array  # the inverse of row_patch within one table, and -1 between tables
@@ -121,13 +122,21 @@ def _forward(b: Buffers, patches: Array, size: int) -> None:
     H, width, centre, starts = zero.fan_out, one.fan_out, at(b.centre, 0), at(b.starts, 0)
     for t in range(len(b.starts) - 1):
         embedding = at(b.weights, t % zero.groups * zero.fan_in * H)
-        if t < zero.groups:  # centring the one-hot inputs subtracts one vector from every patch
+        if t < zero.groups and len(b.centred):
+            _clear(at(b.centred, 0), len(b.centred))
+            _add_centred(
+                at(b.centred, 0), embedding, centre, zero.filter, zero.fan_in, zero.scale, H
+            )
+        elif t < zero.groups:  # centring the one-hot inputs subtracts one vector from every patch
             _clear(centre, H)
             for row in range(zero.fan_in):
                 _add(centre, at(embedding, row * H), F(-zero.scale * zero.filter / zero.fan_in), H)
         for row in range(starts[t], starts[t + 1]):
             tokens = at(patches, at(b.row_patch, row)[0] * zero.filter)
-            _embed(at(b.first, row * H), centre, embedding, tokens, zero.filter, zero.scale, H)
+            if len(b.centred):
+                _embed_sparse(at(b.first, row * H), at(b.centred, 0), tokens, zero.filter, H)
+            else:
+                _embed(at(b.first, row * H), centre, embedding, tokens, zero.filter, zero.scale, H)
         first, terms = (at(b.first, starts[t] * H), H), (at(b.table, starts[t] * width), width)
         block, count = (
             (at(b.weights, one.weights + t * H * width), width),
@@ -199,6 +208,18 @@ def _backward(b: Buffers, patches: Array, size: int) -> None:
         gemm(work, A_BT, (count, H, width), (one.scale, F(0)), terms, weights, below)
         _mask(below[0], first[0], count * H)
         embedding = at(b.velocity, t % zero.groups * zero.fan_in * H)
+        if len(b.centred):
+            _clear(at(b.centred, 0), len(b.centred) if t < zero.groups else 0)
+            for row in range(count):
+                tokens = at(patches, at(b.row_patch, starts[t] + row)[0] * zero.filter)
+                for k in range(zero.filter):
+                    if tokens[k] >= 0:
+                        _add(at(b.centred, tokens[k] * H), at(below[0], row * H), F(1), H)
+            if t >= tables - zero.groups:
+                _add_centred(
+                    embedding, at(b.centred, 0), centre, zero.filter, zero.fan_in, zero.scale, H
+                )
+            continue
         for row in range(count):
             tokens = at(patches, at(b.row_patch, starts[t] + row)[0] * zero.filter)
             _add(centre, at(below[0], row * H), F(1), H)
@@ -231,6 +252,30 @@ def _embed(
     for k in range(1, count):
         _add(out, at(embedding, tokens[k] * H), scale, H)
     _relu(out, H)
+
+
+@inner
+def _embed_sparse(out: Pointer, centred: Pointer, tokens: Pointer, count: int, H: int) -> None:
+    _clear(out, H)
+    for k in range(count):
+        if tokens[k] >= 0:
+            _add(out, at(centred, tokens[k] * H), F(1), H)
+    _relu(out, H)
+
+
+@inner
+def _add_centred(
+    target: Pointer, source: Pointer, mean: Pointer, slots: int, rows: int, scale: F, H: int
+) -> None:
+    """Add each row of `source`, less the mean of its slot's rows. An empty place subtracts none."""
+    v = rows // slots
+    for slot in range(slots):
+        _clear(mean, H)
+        for row in range(slot * v, (slot + 1) * v):
+            _add(mean, at(source, row * H), F(1 / v), H)
+        for row in range(slot * v, (slot + 1) * v):
+            _add(at(target, row * H), at(source, row * H), scale, H)
+            _add(at(target, row * H), mean, F(-scale), H)
 
 
 @inner

@@ -78,15 +78,16 @@ class TunedTrainer:
     def _numbered(self, data: Sample) -> Inputs:
         v, size = self.net.v, self.net.filters[0]
         patches = data.tokens.reshape(-1, size)
-        keys = tuple_keys(patches, v)
-        if v**size <= len(keys):  # then counting is quicker than sorting
+        keys = tuple_keys(patches, v + self.net.empty)
+        if (v + self.net.empty) ** size <= len(keys):  # then counting is quicker than sorting
             numbers = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
         else:
             numbers = np.unique(keys, return_inverse=True)[1]
         example = np.empty(numbers.max() + 1, np.int64)
         example[numbers] = np.arange(len(numbers))
+        different = patches[example]
         inputs = Inputs(
-            patches=(patches[example] + v * np.arange(size)).astype(np.int32),
+            patches=np.where(different < v, different + v * np.arange(size), -1).astype(np.int32),
             numbers=numbers.reshape(len(data), -1).astype(np.int32),
             labels=np.array(data.labels, np.int64),
             patch_row=np.full(len(example), -1, np.int32),
@@ -124,6 +125,7 @@ def _allocate(net: Architecture, weights: list[Array], batch_size: int) -> Buffe
         row_patch=np.zeros(rows, np.int32),
         rows=np.zeros(rows, np.int32),
         centre=_aligned(net.width),
+        centred=_aligned(net.empty * net.shapes[0][0] * net.width),
         integers=integers,
         factors=factors,
     )

@@ -14,9 +14,10 @@ from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Fit, Method, Problem
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import Stored
-from rhm_theory.model import Level, Model
-from rhm_theory.support.inputs import Array
+from rhm_theory.sizes import Sizes, Tier
+from rhm_theory.support.inputs import Array, InputError
 from rhm_theory.tuples import find_keys, tuple_keys
+from rhm_theory.units import span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,18 +25,25 @@ class Clustering(Method):
     name = "clustering"
     positions: str = "all"
 
+    def check_model(self, model: Sizes) -> None:
+        if model.padded:
+            raise InputError(
+                "Clustering needs a fixed tree with no empty places. "
+                'Give learner="mlp" or "transformer", or for the sparse model "cnn".'
+            )
+
     def memory(self, shape: Shape, P: int) -> int:
         """The distances between patches, and their statistics."""
         *upper, bottom = shape.model.levels
-        sizes = [(min(x.v**x.s, P * x.nodes), x.nodes) for x in upper]
-        sizes.append((bottom.parents * bottom.m, bottom.nodes))
+        sizes = [(min(x.v**x.s, P * span(upper[:k])), span(upper[:k])) for k, x in enumerate(upper)]
+        sizes.append((bottom.rules, span(upper)))
         return max(8 * n * (n * (nodes > 1) + 3 * nodes * shape.n_outputs) for n, nodes in sizes)
 
     def cost(self, shape: Shape, P: int) -> float:
         return (P + self.test_size) * shape.d
 
     @classmethod
-    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+    def describe(cls, stored: Stored, model: Sizes) -> Iterator[str]:
         counts = (
             "their distribution over the classes at the first position"
             if stored.take("positions") == "one"
@@ -51,8 +59,8 @@ class Clustering(Method):
     def fit(self, problem: Problem) -> Fit:
         model, data = problem.shape.model, problem.data
         n, symbols = model.n_classes, data.tokens
-        dictionaries: list[tuple[Level, Array, Array]] = []
-        for level in reversed(model.levels):
+        dictionaries: list[tuple[Tier, Array, Array]] = []
+        for depth, level in reversed(list(enumerate(model.levels))):
             keys = _keys(symbols, level)
             used = keys[:, :1] if self.positions == "one" else keys
             known, rows = np.unique(used, return_inverse=True)
@@ -61,7 +69,7 @@ class Clustering(Method):
                 (cells + data.labels[:, None]).ravel(), minlength=len(known) * used.shape[1] * n
             ).reshape(len(known), -1)
             # The last entry is the answer for a tuple never seen: a new symbol, or a guess.
-            if level.nodes == 1:
+            if depth == 0:
                 meaning = np.append(counts.argmax(axis=1), counts.sum(axis=0).argmax())
             else:
                 meaning = np.append(_clusters(counts, level.parents), level.parents)
@@ -77,7 +85,7 @@ class Clustering(Method):
         return Fit(scores)
 
 
-def _keys(symbols: Array, level: Level) -> Array:
+def _keys(symbols: Array, level: Tier) -> Array:
     return tuple_keys(symbols.reshape(len(symbols), -1, level.s), level.v + 1)
 
 

@@ -19,9 +19,10 @@ from rhm_simulations.learners.training.schedule import Schedule
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import Stored
-from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
 
+_TESTED_TOKENS = 2**16
 SGD = f"stochastic gradient descent with momentum {MOMENTUM}"
 
 
@@ -46,13 +47,23 @@ class Descent(Method):
                 "Online training and token prediction draw every input independently, so that the "
                 "test loss is the true one. Leave replace out."
             )
+        if self.task.per_position and self.label_noise:
+            raise InputError("The labels of next tokens are the inputs too. Leave label_noise out.")
+        if "validity" in self.record and not self.task.per_position:
+            raise InputError('Only a causal model generates strings. Give task="next_token".')
 
     @classmethod
-    def defaults(cls, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, model: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
         independent = given.get("online") or given["task"].score.has_steps
         usual = super().defaults(model, given) | ({"replace": True} if independent else {})
+        if given["task"].per_position:  # each string is tested at every position
+            usual["test_size"] = max(256, min(Method.test_size, _TESTED_TOKENS // model.d))
         # Stopping on a validation set takes some fifty epochs, however large P is.
         return usual | ({"max_steps": 1_000_000} if given["validates"] else {})
+
+    def check_model(self, model: Sizes) -> None:
+        if "sensitivity" in self.record:
+            model.require_fixed("Sensitivity", 'Record "dimension" or "error".')
 
     def unused(self) -> dict[str, str]:
         idle = dict.fromkeys(("record_steps", "record_layers"), "record names nothing")
@@ -92,7 +103,13 @@ class Descent(Method):
     def typical_steps(self, shape: Shape, P: int) -> float:
         """A rough fit to the default CNN's runs, which have a scatter of 25% around it."""
         level = shape.model.levels[-1]
-        fitted = 5.5 * P**0.41 * level.m**0.74 * shape.n_outputs**0.38 * level.v**-0.15
+        fitted = (
+            5.5
+            * P**0.41
+            * (level.rules / level.parents) ** 0.74
+            * shape.n_outputs**0.38
+            * level.v**-0.15
+        )
         return float(max(fitted, 4 * P / self.batch_size))
 
     @abstractmethod

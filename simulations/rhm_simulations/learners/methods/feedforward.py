@@ -12,7 +12,7 @@ from rhm_simulations.learners.networks.weights import Weights
 from rhm_simulations.learners.training.loop import descend
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import Stored
-from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class CNN(Descent):
         "a convolutional network of $L$ ReLU layers, whose filter size and stride are $s$"
     )
     least_width: ClassVar[int] = 32
+    local: ClassVar[bool] = True
     protocol: str = "quick"
     width: int
     learning_rate: float = 0.1
@@ -45,7 +46,7 @@ class CNN(Descent):
             object.__setattr__(self, "device", "cpu")
 
     @classmethod
-    def defaults(cls, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, model: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
         paper = given.get("protocol") == "paper"
         return super().defaults(model, given) | {
             "width": max(_paper_width(model) if paper else _quick_width(model), cls.least_width),
@@ -53,6 +54,18 @@ class CNN(Descent):
             "engine": "compiled" if given.get("device", "cpu") == "cpu" else "torch",
             **({"stop_loss": 1e-3, "max_steps": 1_000_000} if paper else {}),
         }
+
+    def check_model(self, model: Sizes) -> None:
+        super().check_model(model)
+        if self.task.per_position:
+            raise InputError(
+                f"The learner {self.name!r} sees the whole input, so it cannot predict "
+                f'{self.task.goal}. Give learner="gpt", or a causal network of your own.'
+            )
+        if self.local:
+            model.require_fixed(
+                f"The learner {self.name!r}", 'Give learner="gpt", "transformer" or "mlp".'
+            )
 
     def stored(self) -> dict[str, Any]:
         torch_on_cpu = (self.engine, self.device) == ("torch", "cpu")
@@ -75,7 +88,10 @@ class CNN(Descent):
     def typical_steps(self, shape: Shape, P: int) -> float:
         steps, model = super().typical_steps(shape, P), shape.model
         if self.protocol == "paper":  # most of its steps go to the last decade of the loss
-            return max(2 * steps, model.levels[-1].m * (3700 if model.L < 4 else 830))
+            return max(
+                2 * steps,
+                model.levels[-1].rules / model.levels[-1].parents * (3700 if model.L < 4 else 830),
+            )
         return steps
 
     def step_cost(self, shape: Shape, batch: int) -> float:
@@ -98,7 +114,7 @@ class CNN(Descent):
             return descend(by_torch, course, problem)
 
     @classmethod
-    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+    def describe(cls, stored: Stored, model: Sizes) -> Iterator[str]:
         yield (
             f"The learner was {cls.layers}. It had width {{width}}, no biases and a linear "
             "readout. Its weights started as standard normal variables. Each hidden layer's sum "
@@ -106,6 +122,11 @@ class CNN(Descent):
         )
         usual = math.isclose(stored.take("input_scale"), math.sqrt(model.levels[-1].v))
         yield f"Tokens were centred one-hot vectors of norm {'$√v$' if usual else '{input_scale}'}."
+        if model.levels[-1].placement:
+            yield (
+                "A filter spanned a node's whole window, and for classification a fan-in counted "
+                "no empty place."
+            )
         if stored.take("output_scale"):
             yield (
                 "The output was $α$ times the change of the network's function since "
@@ -152,25 +173,25 @@ class LCN(CNN):
 class Shallow(CNN):
     name = "shallow"
     layers = "a network of one fully connected ReLU layer"
-    least_width = 512
+    least_width, local = 512, False
 
     def architecture(self, shape: Shape) -> Architecture:
-        return replace(super().architecture(shape), filters=(shape.d,))
+        return super().architecture(shape).fully_connected(shape.d, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class MLP(CNN):
     name = "mlp"
     layers = "a network of {depth} fully connected ReLU layers"
-    least_width = 128
+    least_width, local = 128, False
     depth: int
 
     @classmethod
-    def defaults(cls, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, model: Sizes, given: Mapping[str, Any]) -> dict[str, Any]:
         return super().defaults(model, given) | {"depth": max(2, model.L)}
 
     def architecture(self, shape: Shape) -> Architecture:
-        return replace(super().architecture(shape), filters=(shape.d, *[1] * (self.depth - 1)))
+        return super().architecture(shape).fully_connected(shape.d, self.depth)
 
 
 def torch_trainer(
@@ -199,13 +220,13 @@ def _slowing(alpha: float, layers: int) -> float:
     return float(alpha ** (2 / layers)) if alpha < 1 else alpha * max(1, alpha / LAZY_FROM)
 
 
-def _paper_width(model: Model) -> int:
-    return 4 * max(int(level.v**level.s) for level in model.levels)
+def _paper_width(model: Sizes) -> int:
+    return 4 * max(int(x.v**x.s) * x.places // x.s for x in model.levels)
 
 
-def _quick_width(model: Model) -> int:
+def _quick_width(model: Sizes) -> int:
     """A channel for each rule of a level; in deep models, room to fit data below the threshold."""
-    rules = max(level.parents * level.m for level in model.levels)
-    paths = model.n_classes * math.prod(level.m for level in model.levels)
+    rules = max(x.rules * x.places // x.s for x in model.levels)
+    paths = model.paths * model.levels[-1].layouts
     to_fit = min(3 * (model.L - 1) * math.isqrt(paths) // 4, _paper_width(model))
     return 16 * -(-max(rules, to_fit) // 16)  # whole cache lines

@@ -12,14 +12,14 @@ from rhm_simulations.learners.base import Fit, Method, Problem
 from rhm_simulations.learners.methods.feedforward import CNN, Shallow
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import Stored
-from rhm_theory.model import Model
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, integer_array
 from rhm_theory.support.memory import require_memory
 
 _BLOCK_ENTRIES = 2**17
 
 
-def cnn_ntk(model: Model, left: ArrayLike, right: ArrayLike) -> Array:
+def cnn_ntk(model: Sizes, left: ArrayLike, right: ArrayLike) -> Array:
     """Θ(x, x') = H Σ_w ∂f/∂w(x) ∂f/∂w(x') of one output of `MatchedCNN`, as its width H → ∞.
 
     Patches do not overlap, so only equal positions are coupled. With Σ the covariance of a
@@ -29,11 +29,20 @@ def cnn_ntk(model: Model, left: ArrayLike, right: ArrayLike) -> Array:
 
     `left` and `right` are tokens of shape (n, d) and (n', d), and the result is (n, n').
     """
+    _require_dense(model)
     a, b = (integer_array("tokens", x) for x in (left, right))
     if a.ndim != 2 or b.ndim != 2 or not a.shape[1] == b.shape[1] == model.d:
         raise InputError(f"Tokens have shapes {a.shape} and {b.shape}. Give (n, {model.d}).")
     require_memory(8 * len(a) * len(b), f"A {len(a):,} × {len(b):,} kernel", "Use fewer inputs.")
     return _ntk(a, b, model.levels[-1].v, [level.s for level in reversed(model.levels)])
+
+
+def _require_dense(model: Sizes) -> None:
+    if model.padded:
+        raise InputError(
+            "The kernel is for inputs with no empty places or padding. "
+            'Give learner="mlp" or "transformer", or for the sparse model "cnn".'
+        )
 
 
 def _ntk(a: Array, b: Array, v: int, filters: Sequence[int]) -> Array:
@@ -70,6 +79,9 @@ class KernelRegression(Method):
     ridge: float = 1e-8
     kernel: str = "cnn"
 
+    def check_model(self, model: Sizes) -> None:
+        _require_dense(model)
+
     def memory(self, shape: Shape, P: int) -> int:
         return 8 * P * (P + 1024 + 2 * shape.n_outputs)
 
@@ -77,7 +89,7 @@ class KernelRegression(Method):
         return P * (P / 2 + self.test_size + min(P, self.test_size)) * shape.d + P**3 / 500
 
     @classmethod
-    def describe(cls, stored: Stored, model: Model) -> Iterator[str]:
+    def describe(cls, stored: Stored, model: Sizes) -> Iterator[str]:
         network = Shallow if stored.take("kernel") == Shallow.name else CNN
         yield (
             "The learner was kernel ridge regression with the infinite-width neural tangent kernel "

@@ -1,7 +1,8 @@
 """The shape and the initial weights of a network, shared by both trainers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -19,6 +20,9 @@ class Architecture:
     A fully connected network is the case of a first filter that spans the input. Unless the
     weights are `shared`, each position has its own. With an `output_scale` α, the output is
     α (f(x) − f₀(x)), where f₀ is the network at initialisation.
+
+    With `empty`, the symbol v is a zero vector. One in `spread[k]` of layer k's inputs is then not
+    zero, and only those count in its fan-in.
     """
 
     v: int
@@ -28,12 +32,19 @@ class Architecture:
     input_scale: float
     shared: bool = True
     output_scale: float | None = None
+    empty: bool = False
+    spread: tuple[int, ...] = ()
 
     @classmethod
     def matched(cls, shape: Shape, width: int, input_scale: float) -> "Architecture":
         """The CNN whose filters are the model's tuples."""
-        filters = tuple(level.s for level in reversed(shape.model.levels))
-        return cls(shape.v, filters, width, shape.n_outputs, input_scale)
+        levels = shape.model.levels[::-1]
+        spread = tuple(x.places // x.s for x in levels) if shape.empty else ()
+        sizes = shape.v, tuple(x.places for x in levels), width, shape.n_outputs
+        return cls(*sizes, input_scale, empty=shape.empty, spread=spread)
+
+    def fully_connected(self, d: int, depth: int) -> "Architecture":
+        return replace(self, filters=(d, *[1] * (depth - 1)), spread=(math.prod(self.spread),))
 
     @property
     def shapes(self) -> list[tuple[int, int]]:
@@ -45,7 +56,8 @@ class Architecture:
     @property
     def scales(self) -> list[float]:
         """The factor on each layer's output: 1/√fan-in, and 1/H for the readout."""
-        first, *later = (1 / math.sqrt(fan_in) for fan_in, _ in self.shapes[:-1])
+        layers = zip(self.shapes[:-1], chain(self.spread, repeat(1)), strict=False)
+        first, *later = (1 / math.sqrt(fan_in / r) for (fan_in, _), r in layers)
         return [first * self.input_scale, *later, (self.output_scale or 1) / self.width]
 
     @property

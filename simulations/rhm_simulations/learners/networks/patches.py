@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from rhm_simulations.learners.networks.architecture import Architecture
 from rhm_simulations.shape import Shape
-from rhm_theory.model import Model
+from rhm_theory.grammars.sources import sizes_of
+from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, real_number, whole_number
 from rhm_theory.support.memory import require_memory
 
@@ -113,7 +114,8 @@ class MatchedCNN(Network):
     its state dict holds. Its hidden layers are named "layers.0" to "layers.{L − 1}".
     """
 
-    def __init__(self, model: Model, width: int, *, seed: int = 0, input_scale: float = 1) -> None:
+    def __init__(self, model: Sizes, width: int, *, seed: int = 0, input_scale: float = 1) -> None:
+        sizes_of(model).require_fixed("The matched CNN", 'Train learner="gpt" or "transformer".')
         scale = real_number("input_scale", input_scale, 0)
         net = Architecture.matched(Shape._of_classes(model), whole_number("width", width), scale)
         require_memory(8 * net.size, f"A network of width {width:,}", "Lower the width.")

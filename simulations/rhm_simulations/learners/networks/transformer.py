@@ -1,17 +1,20 @@
-"""A small, standard pre-norm transformer."""
+"""Small, standard pre-norm transformers."""
 
 import torch
 from torch import Tensor, nn
 
 from rhm_simulations.shape import Shape
+from rhm_theory.support.inputs import InputError
+
+_EMBEDDING_SCALE = 0.3
 
 
 class Block(nn.Module):
-    """Self-attention over all positions, then a two-layer perceptron, each added to its input."""
+    """Self-attention, then a two-layer perceptron, each added to its input."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, causal: bool) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.causal = heads, causal
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.mix = nn.Linear(width, width)
         self.perceptron = nn.Sequential(
@@ -20,27 +23,61 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parts = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = nn.functional.scaled_dot_product_attention(*parts.unbind())
+        query, key, value = parts.unbind()
+        attended = nn.functional.scaled_dot_product_attention(
+            query, key, value, is_causal=self.causal
+        )
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         out: Tensor = x + self.perceptron(x)
         return out
 
 
 class PreNormTransformer(nn.Module):
-    """Learnt token and position embeddings, `depth` blocks, and a readout of the last position.
+    """Learnt token and position embeddings, `depth` blocks, and a readout.
 
-    The blocks are named "blocks.0", "blocks.1", ...
+    It reads out the last position or, causally, every one. The blocks are named "blocks.0",
+    "blocks.1", ...
     """
 
-    def __init__(self, shape: Shape, width: int, depth: int, heads: int) -> None:
+    def __init__(self, shape: Shape, width: int, depth: int, heads: int, causal: bool) -> None:
         super().__init__()
+        self.per_position = shape.per_position
         self.tokens = nn.Parameter(torch.randn(shape.v, width))
         self.positions = nn.Parameter(torch.randn(shape.d, width))
-        self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(depth)))
+        self.blocks = nn.Sequential(*(Block(width, heads, causal) for _ in range(depth)))
         self.norm = nn.LayerNorm(width)
         self.readout = nn.Linear(width, shape.n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         states = self.blocks(torch.as_tensor(x) @ self.tokens + self.positions)
-        logits: Tensor = self.readout(self.norm(states[:, -1]))
+        logits: Tensor = self.readout(self.norm(states if self.per_position else states[:, -1]))
+        return logits
+
+
+class CausalTransformer(PreNormTransformer):
+    """It takes int64 tokens of any length up to d. A class is read from a string's last token."""
+
+    def __init__(self, shape: Shape, width: int, depth: int, heads: int) -> None:
+        super().__init__(shape, width, depth, heads, causal=True)
+        self.padding = shape.model.levels[-1].v if shape.model.varying else None
+        for embedding in (self.tokens, self.positions):
+            embedding.data *= _EMBEDDING_SCALE
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_floating_point() or x.ndim != 2 or x.shape[1] > len(self.positions):
+            raise InputError(
+                f"The inputs have the shape {tuple(x.shape)}, and this network takes int64 tokens "
+                f"of shape (batch, at most {len(self.positions)}). Give it tokens[:, :-1]."
+            )
+        ends = None if self.padding is None else (x != self.padding).sum(dim=1)
+        # No loss counts what follows the longest string of a batch, and nothing before it sees it.
+        used = int(ends.max()) if ends is not None and self.training else x.shape[1]
+        states = self.blocks(
+            nn.functional.embedding(x[:, :used], self.tokens) + self.positions[:used]
+        )
+        if not self.per_position:
+            states = states[:, -1] if ends is None else states[torch.arange(len(x)), ends - 1]
+        logits: Tensor = self.readout(self.norm(states))
+        if self.per_position and used < x.shape[1]:
+            return nn.functional.pad(logits, (0, 0, 0, x.shape[1] - used))
         return logits

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rhm_simulations.data.encoding import one_hot
 from rhm_simulations.data.sampler import Sample
+from rhm_simulations.feeding import REMEMBERED, caller, encoder, like_inputs
 from rhm_simulations.seeds import GLOBAL_GENERATORS
 from rhm_simulations.shape import Shape
 from rhm_theory.support.inputs import Array, InputError
@@ -111,12 +111,6 @@ def _as_array(name: str, value: object) -> Array:
     return (value.float() if short else value).cpu().numpy(force=True)
 
 
-def like_inputs(module: nn.Module) -> Tensor:
-    """A weight whose precision and device the module's inputs must have."""
-    weights = (x for x in module.parameters() if x.is_floating_point() or x.is_complex())
-    return next(weights, torch.zeros(0))
-
-
 def taking_arrays(module: nn.Module) -> nn.Module:
     """Let a module be called on what `one_hot` returns. A scripted one takes no hooks."""
     if not isinstance(module, torch.jit.ScriptModule):
@@ -126,7 +120,11 @@ def taking_arrays(module: nn.Module) -> nn.Module:
 
 def _as_tensors(module: nn.Module, inputs: tuple[object, ...]) -> tuple[object, ...]:
     like = like_inputs(module)
-    return tuple(like.new_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
+    tokens = getattr(module, REMEMBERED, (None, None))[1] == "tokens"
+    dtype = torch.int64 if tokens else like.dtype
+    return tuple(
+        like.new_tensor(x, dtype=dtype) if isinstance(x, np.ndarray) else x for x in inputs
+    )
 
 
 class AutogradTrainer:
@@ -145,12 +143,12 @@ class AutogradTrainer:
         *,
         forward: Callable[[Tensor], Tensor] | None = None,
         decay: float = 0,
+        layout: str = "channels_last",
     ) -> None:
         self.module, self.optimiser, self.device, self.decay = module, optimiser, device, decay
-        self.forward, self.shape = forward or module, shape
+        self.forward, self.shape = forward or caller(module, shape.per_position), shape
         self.rates = [float(group["lr"]) for group in optimiser.param_groups]
-        like = like_inputs(module)
-        self.vectors = torch.from_numpy(one_hot(np.arange(shape.v), shape.v)).to(like)
+        self._encoded = encoder(shape, layout, like_inputs(module))
 
     def load(self, data: Sample) -> None:
         self.tokens, self.labels = self._tensor(data.tokens), self._tensor(data.labels)
@@ -173,7 +171,9 @@ class AutogradTrainer:
     def logits(self, data: Sample) -> Array:
         self.module.eval()
         with torch.no_grad(), self._isolated():
-            batches = self._tensor(data.tokens).split(_PREDICTED_ROWS)
+            batches = self._tensor(data.tokens).split(
+                _PREDICTED_ROWS if self.shape.d <= 128 else _PREDICTED_ROWS // 8
+            )
             return (
                 torch.cat([self.forward(self._encoded(x)) for x in batches]).float().cpu().numpy()
             )
@@ -195,7 +195,9 @@ class AutogradTrainer:
         return own_random_state(self.device)
 
     def _step(self, x: Tensor, y: Tensor, keep: float | Tensor) -> Tensor:
-        loss = nn.functional.cross_entropy(self.forward(x), y)
+        loss = nn.functional.cross_entropy(
+            self.forward(x).flatten(0, -2), y.flatten(), ignore_index=-1
+        )
         for group in self.optimiser.param_groups:  # zero_grad, without its profiling
             for weight in group["params"]:
                 weight.grad = None
@@ -205,9 +207,6 @@ class AutogradTrainer:
                 weight.data.mul_(keep)
         self.optimiser.step()
         return loss.detach()
-
-    def _encoded(self, tokens: Tensor) -> Tensor:
-        return nn.functional.embedding(tokens, self.vectors)
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.as_tensor(array, dtype=torch.int64, device=self.device)

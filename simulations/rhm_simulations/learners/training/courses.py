@@ -11,6 +11,7 @@ from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Observed, Problem, Status
 from rhm_simulations.learners.training import schedule as rules
 from rhm_simulations.learners.training.schedule import EXPLODED_LOSS, Schedule
+from rhm_simulations.learners.training.scores import cross_entropies
 from rhm_simulations.seeds import generator
 from rhm_simulations.shape import Shape
 from rhm_simulations.wording import Stored
@@ -249,13 +250,3 @@ def equal_batches(size: int, batch_size: int) -> Array:
     """The edges of the batches. A last batch of a few samples would take a long, noisy step."""
     batches = math.ceil(size / batch_size)
     return np.arange(batches + 1) * size // batches
-
-
-def log_probabilities(logits: Array) -> Array:
-    with np.errstate(invalid="ignore"):  # a diverged run has infinite logits
-        shifted = logits.astype(float) - logits.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
-
-
-def cross_entropies(logits: Array, data: Sample) -> Array:
-    return np.asarray(-log_probabilities(logits)[np.arange(len(data)), data.labels])
