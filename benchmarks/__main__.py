@@ -5,7 +5,7 @@ import importlib
 
 QUICK = (
     *("step", "loop", "sampling", "theory", "workers", "store", "importing", "estimate"),
-    *("coverage", "plan", "release"),
+    *("coverage", "plan", "inference", "language", "release"),
 )
 SLOW = ("protocols", "search", "gpu")
 

@@ -16,7 +16,7 @@ class StridedConvolutions(nn.Module):
     def __init__(self, model: rhm.Model, width: int) -> None:
         super().__init__()
         self.filters = nn.ParameterList(
-            torch.randn(width, width if k else x.v, x.s)
+            torch.randn(width, width if k else x.v, x.places)
             for k, x in enumerate(reversed(model.levels))
         )
         self.readout = nn.Parameter(torch.randn(width, model.n_classes))
@@ -92,9 +92,8 @@ def indexing_sampler(grammar: rhm.Grammar, P: int) -> Tensor:
 
 
 def _tensors(model: rhm.Model, data: sim.Sample) -> tuple[Tensor, Tensor]:
-    return torch.from_numpy(sim.one_hot(data.tokens, model.levels[-1].v)), torch.from_numpy(
-        data.labels
-    )
+    inputs = sim.one_hot(data.tokens, model.levels[-1].v, empty=model.padded)
+    return torch.from_numpy(inputs), torch.from_numpy(data.labels)
 
 
 def _epoch(

@@ -1,4 +1,4 @@
-"""This checkout against release 0.1, from the git history, taking turns in one run."""
+"""This checkout against the last release, from the git history, taking turns in one run."""
 
 import os
 import statistics
@@ -10,8 +10,7 @@ from pathlib import Path
 
 from benchmarks.timing import seconds
 
-RELEASE = "713c82c"
-_CHECKS = ("enumeration", "scaling", "crossing", "one_step", "learning_curves")
+RELEASE = "2f9fdaa"
 _TRAIN = "-m rhm_cli train -v 8 -m 4 -L 3 -P 1000"
 _STEP = """
 import statistics, time, rhm_simulations as sim, rhm_theory as rhm
@@ -23,6 +22,17 @@ def timed(grammar, width, steps):
 for v, L, width, steps in (8, 2, 256, 600), (8, 3, 256, 200), (4, 3, 64, 3000):
     grammar = rhm.Grammar.random(rhm.Model(v=v, m=v, L=L))
     print(statistics.median(timed(grammar, width, steps) for _ in range(5)))
+"""
+_THEORY = """
+import statistics, timeit, numpy as np, rhm_simulations as sim, rhm_theory as rhm
+model = rhm.Model(v=16, m=4, L=5)
+grammar = rhm.Grammar.random(model)
+tokens = sim.sample(grammar, 10**4).tokens
+mask = np.random.default_rng(0).random(tokens.shape) < 0.25
+for work in (lambda: [rhm.signal(rhm.Grammar.random(model, k)) for k in range(100)],
+             lambda: [rhm.signal(model) for _ in range(1000)],
+             lambda: rhm.posterior(grammar, tokens, mask=mask)):
+    print(statistics.median(timeit.repeat(work, number=1, repeat=5)))
 """
 _STORE = """
 import statistics, sys, timeit, rhm_simulations as sim
@@ -69,8 +79,7 @@ def main() -> None:
                 _report(name, *([float(x[k]) for x in found[tree]] for tree in trees))
 
         warm([f"Training with step {k}" for k in (1, 2, 3)], _STEP)
+        warm(["The signal of 100 grammars", "1000 mean signals", "10^4 posteriors"], _THEORY)
         warm(["Resuming 5000 runs", "Loading them"], _STORE)
         cold("A first rhm train", dict.fromkeys(trees, _TRAIN), 5)
-        demo = "-m rhm_cli validate --out demo"
-        chosen = "".join(f" --check {name}" for name in _CHECKS)
-        cold("The five checks, from an empty cache", {old: demo, new: demo + chosen}, 3)
+        cold("The demo, from an empty cache", dict.fromkeys(trees, "-m rhm_cli validate"), 1)

@@ -14,7 +14,7 @@ from benchmarks.baselines import BATCH, conv1d_epoch, linear_epoch
 from benchmarks.timing import medians
 from rhm_simulations.learners.compiled.tuned import TunedTrainer
 from rhm_simulations.learners.networks.architecture import Architecture
-from rhm_simulations.tasks.registry import TASKS
+from rhm_simulations.tasks.registry import CLASS, TASKS
 
 _ROUNDS, _SQUARE = 25, 1024
 
@@ -67,7 +67,28 @@ def step_times(model: rhm.Model, width: int) -> StepTimes:
     return StepTimes(tuned, conv1d, linear, *rates, *others)
 
 
+def sparse_step_times(model: rhm.Model, width: int) -> list[float]:
+    """Of the compiled trainer and of conv1d."""
+    torch.set_num_threads(1)
+    steps, rng = 8, np.random.default_rng(0)
+    data = sim.sample(rhm.Grammar.random(model), steps * BATCH)
+    trainer = TunedTrainer(Architecture.matched(CLASS.shape(model), width, 1.0), 0, BATCH)
+    trainer.load(data)
+    edges = np.arange(steps + 1) * BATCH
+    with threadpool_limits(1):
+        epochs = medians(
+            lambda: trainer.steps(rng.permutation(len(data)), edges, 0.1 * width),
+            conv1d_epoch(model, width, data),
+            rounds=9,
+        )
+    return [time / steps for time in epochs]
+
+
 def main() -> None:
+    for s, L, sparsity, width in ((2, 2, 1, 256), (2, 3, 1, 128), (3, 2, 2, 128)):
+        model = rhm.Model(v=8, m=8, s=s, L=L, sparsity=sparsity)
+        tuned, conv1d = sparse_step_times(model, width)
+        print(f"{model}, width {width}: tuned {tuned * 1e3:.2f} ms, conv1d {conv1d / tuned:.1f}x")
     for v, L, width in ((8, 2, 256), (8, 3, 256), (4, 3, 64)):
         x = step_times(rhm.Model(v=v, m=v, L=L), width)
         print(

@@ -47,6 +47,12 @@ class Level(Tier):
         """Whether a symbol can be written in more than one way."""
         return self.collision < 1
 
+    @cached_property
+    def by_rule(self) -> tuple[Array, Array]:
+        """Each rule's parent and probability, which all the model's grammars share."""
+        parent, choice = np.divmod(np.arange(self.rules), self.m)
+        return parent, self.weights()[choice]
+
     def weights(self, *, exact: bool = False) -> Array:
         """The m rule probabilities, as floats or as fractions."""
         if self.probabilities is None:

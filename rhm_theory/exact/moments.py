@@ -7,7 +7,7 @@ The signal is S = Σ (E X)², and with A = E Σ X² the noise is (A − S) / P.
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from rhm_theory.exact.transitions import (
 )
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.rules import Rules
-from rhm_theory.grammars.sources import MEAN_GRAMMARS, Source, grammar_of, sizes_of
+from rhm_theory.grammars.sources import MEAN_GRAMMARS, Source, any_grammar, grammar_of, sizes_of
 from rhm_theory.model import Level, Model
 from rhm_theory.sizes import Sizes, Tier
 from rhm_theory.support.inputs import Array, InputError
@@ -45,19 +45,18 @@ def moments(source: Source, place: Place, exact: bool) -> Moments:
     """Of one grammar, or their exact means over a Model's grammars."""
     model = sizes_of(source)
     model.require_classes("The signal")
-    if isinstance(source, AnyGrammar) and at_the_ends(model, place.window):
-        return _of_the_ends(source, place, exact)
-    at_the_ends(model, place.window)
-    site = Site.of(model, place.unit, place.level)
+    if at_the_ends(model, place.window):
+        return _of_the_ends(any_grammar(source), place, exact)
+    site: Site[Any] = Site.of(model, place.unit, place.level)
     if place.position == SUMMED:
         if isinstance(source, AnyGrammar):
             return _summed(source, site, exact)
         assert isinstance(source, Model)
-        return _mean_summed(source, Site.of(source, place.unit, place.level))
+        return _mean_summed(source, site)
     filled, squares = _held(site, place.position)
     if isinstance(source, Model):
-        n, levels = Fraction(source.n_classes), Site.of(source, place.unit, place.level)
-        return Moments(_mean_signal(n, levels) * squares, filled * (1 - 1 / n))
+        n = source.n_classes
+        return Moments(_mean_signal(Fraction(n), site) * squares, filled * Fraction(n - 1, n))
     assert isinstance(source, AnyGrammar)
     if place.position is None:
         S = position_mean_signal(source, site, exact)
@@ -81,9 +80,10 @@ def label_norms(prior: Array) -> Array:
     return np.asarray(1 - 2 * prior + prior @ prior)
 
 
-def _held(site: Site[Tier], position: int | None) -> tuple[Fraction, Fraction]:
+def _held(site: Site[Tier], position: int | None) -> tuple[Fraction | int, Fraction | int]:
     """Π Σ_i w_i, the chance that the place is not empty, and Π Σ_i w_i²; or their means."""
-    filled = squares = Fraction(1)
+    filled: Fraction | int = 1
+    squares: Fraction | int = 1
     for tier, slot in zip(site.path, site.slots(position or 0), strict=True):
         if tier.placement:
             places = range(tier.places) if position is None else [slot]
@@ -97,8 +97,13 @@ def _mean_signal(n_classes: Fraction, site: Site[Level]) -> Fraction:
     """At a place that always holds one and the same child."""
     value = formulas.class_signal(n_classes) * _same_patch(site)
     for step in site.path:
-        value *= formulas.shrink(step.v, step.s, step.collision)
+        value *= _shrink(step)
     return Fraction(value)
+
+
+@lru_cache(maxsize=1024)
+def _shrink(level: Level) -> Fraction:
+    return Fraction(formulas.shrink(level.v, level.s, level.collision))
 
 
 def _same_patch(site: Site[Level]) -> Fraction:

@@ -42,8 +42,8 @@ class Rules:
     @classmethod
     def of_table(cls, table: Array, level: Level) -> "Rules":
         """From an RHM's table of shape (parents, m, s)."""
-        parent, choice = np.divmod(np.arange(level.rules), level.m)
-        arrays = parent, table.reshape(-1, level.s), level.weights()[choice]
+        parent, probability = level.by_rule
+        arrays = parent, table.reshape(-1, level.s), probability
         return cls(*arrays, level.parents, level.v, level.placement, level)
 
     def __len__(self) -> int:

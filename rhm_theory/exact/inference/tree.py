@@ -16,7 +16,7 @@ from rhm_theory.grammars.rules import Rules
 from rhm_theory.support.inputs import Array
 from rhm_theory.support.memory import require_memory
 
-_CHUNK_ENTRIES = 2**18
+_CHUNK_ENTRIES = 2**19
 _TINY = np.finfo(float).tiny
 
 
@@ -25,6 +25,7 @@ class _Factor:
 
     def __init__(self, rules: Rules) -> None:
         self.rules, self.s, self.children = rules, rules.s, rules.children.T
+        self.even = not np.ptp(np.diff(rules.first))
         self.matrices = [self._summing(rules.parent, rules.parents)]
         self.matrices += [self._summing(symbols, rules.v) for symbols in self.children]
 
@@ -37,9 +38,18 @@ class _Factor:
         flat = self.matrices[slot + 1] @ by_rule.reshape(len(by_rule), -1)
         return np.asarray(flat.reshape(-1, *by_rule.shape[1:]))
 
+    def scale(self, by_rule: Array, by_parent: Array) -> None:
+        if self.even:
+            runs = by_rule.reshape(
+                len(by_parent), len(by_rule) // len(by_parent), *by_rule.shape[1:]
+            )
+            runs *= by_parent[:, None]
+        else:
+            by_rule *= by_parent[self.rules.parent]
+
     def child(self, below: Array, slot: int) -> Array:
         """The message of each rule's child in `slot`."""
-        return np.asarray(below[self.children[slot], slot :: self.s])
+        return np.ascontiguousarray(below[self.children[slot], slot :: self.s])
 
 
 def charts(grammar: AnyGrammar, evidence: Evidence) -> Iterator["Tree"]:
@@ -51,7 +61,8 @@ def charts(grammar: AnyGrammar, evidence: Evidence) -> Iterator["Tree"]:
     require_memory(64 * widest, f"Inference on {grammar.model.d:,} tokens", "Lower L, v or m.")
     rows = max(1, _CHUNK_ENTRIES // widest)
     for start in range(0, max(1, len(evidence)), rows):
-        yield Tree(factors, grammar.model.prior, evidence.messages(slice(start, start + rows)))
+        leaves = evidence.messages(slice(start, start + rows))
+        yield Tree(factors, grammar.model.prior, leaves, soft=evidence.values.ndim == 3)
 
 
 def _normalised(message: Array) -> Array:
@@ -62,10 +73,10 @@ def _normalised(message: Array) -> Array:
 class Tree:
     """The upward pass over some inputs. `inside[k]` is the message of the nodes at depth k."""
 
-    def __init__(self, factors: list[_Factor], prior: Array, leaves: Array) -> None:
+    def __init__(self, factors: list[_Factor], prior: Array, leaves: Array, *, soft: bool) -> None:
         self.factors, self.prior = factors, prior[:, None, None]
         self.log_likelihood = np.zeros(leaves.shape[2])
-        self.inside = [self._rescaled(leaves)]
+        self.inside = [self._rescaled(leaves) if soft else leaves]
         self.by_rule, self.by_parent = list[Array](), list[Array]()
         for factor in reversed(factors):
             product = factor.child(self.inside[0], 0)
@@ -85,25 +96,28 @@ class Tree:
     def classes(self) -> Array:
         return _normalised(self.prior * self.inside[0])[:, 0].T
 
-    def _down(self) -> Iterator[tuple[Array, Array]]:
-        """For each level: its rules' posteriors over their probabilities; its children's."""
-        belief = self.classes.T[:, None]
+    @cached_property
+    def _beliefs(self) -> list[Array]:
+        """The downward pass. It turns `by_rule` into each rule's posterior over its probability."""
+        beliefs, impossible = (
+            [self.classes.T[:, None]],
+            np.flatnonzero(self.log_likelihood == -np.inf),
+        )
         for x, by_rule, by_parent in zip(self.factors, self.by_rule, self.by_parent, strict=True):
-            shares = (belief / np.maximum(by_parent, _TINY))[x.rules.parent]
-            shares *= by_rule
-            slots = np.stack([x.summed(shares, slot) for slot in range(x.s)], axis=2)
-            belief = slots.reshape(x.rules.v, shares.shape[1] * x.s, -1)
-            belief[..., np.isneginf(self.log_likelihood)] = np.nan
-            yield shares, belief
+            x.scale(by_rule, beliefs[-1] / np.maximum(by_parent, _TINY))
+            slots = np.stack([x.summed(by_rule, slot) for slot in range(x.s)], axis=2)
+            slots[..., impossible] = np.nan
+            beliefs.append(slots.reshape(x.rules.v, by_rule.shape[1] * x.s, -1))
+        return beliefs[1:]
 
     def marginals(self) -> list[Array]:
         """The posterior of every node below the root, by depth, as (input, node, symbol)."""
-        return [belief.T for _, belief in self._down()]
+        return [belief.T for belief in self._beliefs]
 
     def rule_counts(self) -> list[Array]:
         """By depth, how often the possible inputs are expected to have used each rule."""
-        possible = np.isfinite(self.log_likelihood)
-        counts = (shares[..., possible].sum(axis=(1, 2)) for shares, _ in self._down())
+        possible = ~np.isnan(self._beliefs[0][0, 0])
+        counts = (shares[..., possible].sum(axis=(1, 2)) for shares in self.by_rule)
         return [x.rules.probability * found for x, found in zip(self.factors, counts, strict=True)]
 
     def valid_nodes(self) -> list[Array]:

@@ -186,6 +186,7 @@ def _expanded(
     edges = np.cumsum([0] + [min(model.d, span(model.levels[:k])) for k in range(1, model.L)])
     labels, tokens = np.empty(P, np.int64), np.empty((P, model.d), np.int32)
     symbols = np.empty((P, edges[-1] if hidden else 0), np.int32)
+    lengths = np.empty(0 if model.standard else P, np.int64)
     fixed: Any = _flattened(require_grammar(grammar)) if model.standard else tables_of(grammar)
     rows = max(1, _CHUNK_TOKENS // model.d)
 
@@ -193,9 +194,8 @@ def _expanded(
         part = slice(start, start + rows)
         filled = labels[part], tokens[part], symbols[part]
         if isinstance(fixed, Tables):
-            rewrite(
-                fixed, np.uint64(key), first_row + start, *filled, np.empty(2 * model.d, np.int32)
-            )
+            room = np.empty((2, model.d + fixed.rules.shape[2]), np.int32)
+            rewrite(fixed, np.uint64(key), first_row + start, *filled, lengths[part], room)
         else:
             numbers = np.uint64(model.n_classes), np.uint64(key), first_row + start
             expand(fixed[0], fixed[1], fixed[2], *numbers, indices[part], *filled, scratch(model.d))
@@ -207,8 +207,9 @@ def _expanded(
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(fill, starts))
     by_level = {model.L - 1 - k: symbols[:, a:b] for k, (a, b) in enumerate(pairwise(edges))}
-    lengths = (tokens < model.levels[-1].v).sum(axis=1) if model.varying else None
-    return Sample(tokens, labels, by_level if hidden else None, lengths=lengths)
+    return Sample(
+        tokens, labels, by_level if hidden else None, lengths=lengths if model.varying else None
+    )
 
 
 def _flattened(grammar: Grammar) -> tuple[Array, Array, Array]:
