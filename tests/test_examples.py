@@ -1,4 +1,4 @@
-"""Each example runs with smaller values for its constants. test_real_text.py runs the fifth."""
+"""Each example runs with smaller values for its constants. test_real_text.py runs the last."""
 
 import re
 from pathlib import Path
@@ -57,3 +57,8 @@ def test_own_network(example):
 def test_token_prediction(example):
     names = example("token_prediction", MODEL="rhm.Model(8, 2, L=2)", INPUTS=50_000)
     assert names["run"].best_loss < names["run"].test_loss < rhm.token_loss(names["grammar"], 1)
+
+
+def test_denoiser(example):
+    losses = example("denoiser", STEPS=200)["losses"]
+    assert losses["exact posterior"] < losses["denoiser"] < losses["evidence alone"]

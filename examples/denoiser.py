@@ -1,0 +1,58 @@
+# %% [markdown]
+# # A denoiser against the exact posterior
+#
+# A denoiser gives the law of each clean token, from a noisy string. No denoiser has a lower
+# cross-entropy than the exact posterior, and its excess is its mean divergence from that posterior.
+
+# %%
+from itertools import islice
+
+import torch
+from torch import nn
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+
+V = 8
+STRENGTH = 0.2
+STEPS = 3000
+
+grammar = rhm.Grammar.random(rhm.Model(v=V, m=2, L=3), seed=0)
+d = grammar.model.d
+
+# %% [markdown]
+# Put your own denoiser in place of this perceptron. It takes evidence of shape (batch, d, v), and
+# returns logits of the same shape.
+
+# %%
+torch.manual_seed(0)
+denoiser = nn.Sequential(
+    nn.Flatten(), nn.Linear(d * V, 256), nn.ReLU(), nn.Linear(256, d * V), nn.Unflatten(1, (d, V))
+)
+optimiser = torch.optim.Adam(denoiser.parameters(), lr=0.01)
+for step, (clean, _) in enumerate(islice(sim.stream(grammar), STEPS), 1):
+    noisy = rhm.corrupt(grammar, clean, noise="uniform", strength=STRENGTH, seed=step)
+    loss = nn.CrossEntropyLoss()(denoiser(torch.tensor(noisy).float()).mT, clean)
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+
+# %% [markdown]
+# Score it on fresh strings. Averaging over the exact posterior removes the noise of drawing the
+# clean tokens. For comparison, the evidence alone is a denoiser that knows no rule.
+
+# %%
+tokens = sim.sample(grammar, 2000, seed=1).tokens
+evidence = rhm.corrupt(grammar, tokens, noise="uniform", strength=STRENGTH, seed=0)
+exact = torch.tensor(rhm.posterior(grammar, evidence=evidence).tokens)
+with torch.no_grad():
+    laws = {
+        "evidence alone": torch.tensor(evidence / evidence.sum(axis=-1, keepdims=True)),
+        "denoiser": denoiser(torch.tensor(evidence).float()).double().softmax(dim=-1),
+        "exact posterior": exact,
+    }
+
+losses = {}
+for name, law in laws.items():
+    losses[name] = -torch.xlogy(exact, law).sum(dim=-1).mean().item()
+    print(f"{name}: {losses[name]:.3f} nats per token")
