@@ -1,5 +1,6 @@
 """The page docs/figures.md, made from the claims and their committed tables."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,11 @@ _INTRODUCTION = """\
 # Figures
 
 The argument is that deep networks beat the curse of dimensionality because correlations reveal
-synonyms. Each claim in it has an experiment, criteria and a figure. A claim holds if all of its
-comparisons pass, and holds in part if only some do. Each claim also names its rivals: the tests
-replace its measurements by what each rival predicts, and check that the criteria then fail.
+synonyms. Each claim in it has an experiment, a figure and one decisive comparison, which alone
+decides whether it **holds**, is **not supported** or is **undecided at these sizes**. A comparison
+of 95% intervals is undecided when the interval straddles its limit. Each claim also names its most
+plausible rival: the tests replace the measurements by what that rival predicts, and check that the
+decisive comparison then fails. The other comparisons are listed where they do not pass.
 
 {summary}
 
@@ -71,30 +74,27 @@ def committed_table(name: str) -> pd.DataFrame:
 
 def page() -> str:
     checks = [Check.from_data(name, committed_table(name)) for name in CLAIMS]
-    rows = [[f"[`{x.name}`](#{x.name})", x.claim, outcome(x), _count(x)] for x in checks]
-    summary = markdown_table(["Name", "Claim", "Verdict", "Comparisons passed"], rows)
+    rows = [[f"[`{x.name}`](#{x.name})", x.claim, x.outcome.capitalize()] for x in checks]
+    summary = markdown_table(["Name", "Claim", "Verdict"], rows)
     sections = [_section(CLAIMS[check.name], check) for check in checks]
     text = "\n".join([_INTRODUCTION.format(summary=summary), *sections])
     return re.sub(r"\bP\*", r"P\\*", text)
 
 
-def outcome(check: Check) -> str:
-    if check.verdict == "fail":
-        return "Holds in part" if check.count("pass") else "Does not hold"
-    return "Holds" if check.passed else "Skipped"
-
-
-def _count(check: Check) -> str:
-    return f"{check.count('pass')} of {len(check.table)}"
-
-
 def _section(claim: Claim[Any], check: Check) -> str:
     width = _PIXELS_PER_COLUMN * claim.draw(check.data).columns
     picture = f"../paper_figures/pictures/{claim.name}.png"
-    others = [
-        [x.quantity, number(x.measurement), x.criterion, x.verdict]
-        for x in check.table[check.table["verdict"] != "pass"].itertuples()
+    shown = check.table[check.table["decisive"] | (check.table["verdict"] != "pass")]
+    comparisons = [
+        [
+            f"**{x.quantity}**" if x.decisive else x.quantity,
+            number(x.measurement) + ("" if math.isnan(x.stderr) else f" ± {x.stderr:.2g}"),
+            x.criterion,
+            x.verdict,
+        ]
+        for x in shown.itertuples()
     ]
+    rival, *lesser = claim.rivals
     settings = [[f"`{name}`", text] for name, text in settings_text(claim.settings).items()]
     blocks = [
         f"## {claim.name}",
@@ -102,15 +102,13 @@ def _section(claim: Claim[Any], check: Check) -> str:
         f'<img src="{picture}" width="{width}" alt="The figure of {claim.name}">',
         claim.method,
         claim.findings(check.data),
-        f"**{outcome(check)}.** Comparisons passed: {_count(check)}.",
-        *(
-            [markdown_table(["Comparison", "Measured", "Criterion", "Verdict"], others)]
-            * any(others)
-        ),
+        f"**{check.outcome.capitalize()}.** The first comparison decides, against the rival that "
+        f"{rival}. Of all {len(check.table)}, {check.count('pass')} pass.",
+        markdown_table(["Comparison", "Measured", "Criterion", "Verdict"], comparisons),
         "<details><summary>Settings, panels, rivals and references</summary>",
         markdown_table(["Setting", "Value"], settings),
         f"Panels: {', '.join(check.panels)}.",
-        f"The criteria fail if: {'; '.join(claim.rivals)}.",
+        *([f"A comparison also fails if: {'; '.join(lesser)}."] if lesser else []),
         f"References: {'; '.join(claim.references)}.",
         "</details>",
     ]

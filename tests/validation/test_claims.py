@@ -15,7 +15,7 @@ from paper_figures.__main__ import FIGURES, make
 from paper_figures.gallery import committed_table
 from rhm_simulations.search.thresholds import Reason
 from rhm_simulations.workers.runner import Runner
-from rhm_validation import Check, claims
+from rhm_validation import Check, claims, verdicts
 from rhm_validation.claims import CLAIMS
 from tiny_corpus import write_corpus
 
@@ -50,17 +50,14 @@ def test_a_tiny_run_has_the_columns_of_the_committed_table(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("name", CLAIMS)
-def test_the_committed_table_is_compared_and_each_rival_fails(name):
-    real, table = committed(name), committed_table(name)
-    assert real.verdict != "skipped" and CLAIMS[name].rivals
-    if name == "step_sizes":  # the measurements side with a rival, so start from the prediction
-        table = table.assign(threshold=table["law"], stderr=0.05 * table["law"])
-        assert (real := Check.from_data(name, table)).passed
-    for rival, doctor in CLAIMS[name].rivals.items():
-        doctored = Check.from_data(name, doctor(table.copy()))
-        assert set(doctored.table["quantity"]) & set(real.table["quantity"]), rival
-        assert doctored.verdict == "fail", rival
-        assert failures(doctored) - failures(real) or not real.count("pass"), rival
+def test_one_comparison_decides_and_it_tells_the_claim_from_its_rival(name):
+    claim, table = CLAIMS[name], committed_table(name)
+    assert committed(name).table["decisive"].sum() == 1
+    true = claim.ideal(table) if claim.ideal else table
+    assert (upheld := Check.from_data(name, true)).outcome == "holds"
+    likeliest, *others = (Check.from_data(name, x(true.copy())) for x in claim.rivals.values())
+    assert likeliest.outcome == "not supported"
+    assert all(failures(doctored) - failures(upheld) for doctored in others)
 
 
 def test_the_gallery_is_current():
@@ -103,7 +100,26 @@ def test_panels_are_chosen_by_name_and_wrong_arguments_are_explained():
 
 def test_a_check_with_nothing_compared_does_not_pass():
     empty = Check.from_data("pairs", committed_table("pairs").iloc[:0])
-    assert (empty.verdict, empty.passed, gallery.outcome(empty)) == ("skipped", False, "Skipped")
+    assert (empty.verdict, empty.passed) == ("skipped", False)
+    assert empty.outcome == "undecided at these sizes"
+
+
+@pytest.mark.parametrize(
+    ("value", "stderr", "freedom", "outcome"),
+    [
+        (1.1, 0.05, 30, "holds"),
+        (1.1, 0.05, 1, "undecided at these sizes"),
+        (1.25, 0.05, 30, "undecided at these sizes"),
+        (1.0, float("nan"), 30, "undecided at these sizes"),
+        (1.45, 0.05, 30, "not supported"),
+        (0.55, 0.05, 30, "not supported"),
+    ],
+)
+def test_the_decisive_interval_alone_decides(value, stderr, freedom, outcome):
+    row = verdicts.decisive(verdicts.interval("x", value, stderr, 0.7, 1.3, freedom=freedom))
+    others = [verdicts.between("passes", 1, 0, 2), verdicts.between("fails", 3, 0, 2)]
+    check = Check("name", "", "", verdicts.table_of([*others, row]), pd.DataFrame())
+    assert (check.outcome, check.passed) == (outcome, outcome == "holds")
 
 
 @pytest.mark.parametrize(

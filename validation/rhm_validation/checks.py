@@ -13,7 +13,7 @@ from rhm_theory.support.storage import PathLike
 from rhm_validation.claim import Claim
 from rhm_validation.claims import CLAIMS
 from rhm_validation.plots.looks import LegendChoice
-from rhm_validation.verdicts import table_of
+from rhm_validation.verdicts import HOLDS, NOT_SUPPORTED, UNDECIDED, table_of
 
 CHECKS = tuple(CLAIMS)
 
@@ -27,7 +27,8 @@ class Check:
     claim, method
         What is tested, and how.
     table
-        A row for each quantity: prediction, measurement, stderr, criterion and verdict.
+        A row for each quantity: prediction, measurement, stderr, criterion and verdict. The
+        first row is marked `decisive`, and it alone decides the claim.
     data
         The measurements behind the table and the figure.
     """
@@ -40,13 +41,20 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        """Whether at least one comparison was made, and none failed."""
+        """Whether the claim holds."""
         return self.verdict == "pass"
 
     @property
     def verdict(self) -> str:
-        """One word: "fail" if any comparison failed, "skipped" if none was made, or "pass"."""
-        return next((word for word in ("fail", "pass") if self.count(word)), "skipped")
+        """The decisive comparison in one word: "pass", "fail", or "skipped" if it is undecided."""
+        marked = self.table.get("decisive", [])
+        words = set(self.table["verdict"][marked] if any(marked) else self.table["verdict"])
+        return next((word for word in ("fail", "pass") if word in words), "skipped")
+
+    @property
+    def outcome(self) -> str:
+        """The verdict on the claim: "holds", "not supported" or "undecided at these sizes"."""
+        return {"pass": HOLDS, "fail": NOT_SUPPORTED, "skipped": UNDECIDED}[self.verdict]
 
     @property
     def panels(self) -> tuple[str, ...]:

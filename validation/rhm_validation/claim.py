@@ -61,10 +61,14 @@ class Claim(Study[S]):
     statement, method
         One sentence; and a paragraph on the experiment and its criteria. Both are plain text.
     judge
-        Gives the verdicts, from the table alone.
+        Gives the verdicts, from the table alone. Exactly one of them is decisive.
     rivals
         {what would be so if the claim were false: a function that doctors a table to show it}.
-        The tests demand that each doctored table fails a comparison that it passed before.
+        The first is the most plausible, and the tests demand that the decisive comparison rejects
+        it. Each of the others must fail some comparison that the claim passes.
+    ideal
+        For a claim that the committed table does not bear out: doctors a table to follow the
+        claim. It shows that the decisive comparison can pass, and the rivals start from it.
     findings
         The gallery's account of the committed table, in Markdown. It computes what it quotes.
     references
@@ -80,6 +84,7 @@ class Claim(Study[S]):
     judge: Callable[[pd.DataFrame], Iterable[Verdict]]
     rivals: Mapping[str, Callable[[pd.DataFrame], pd.DataFrame]]
     findings: Callable[[pd.DataFrame], str]
+    ideal: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     references: tuple[str, ...] = (RHM,)
     protocol: str | None = None
     takes_grammars: bool = False

@@ -1,13 +1,16 @@
 """The rows of a verdict table, and the criteria that they apply."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
+from scipy.stats import t as student
 
 SIGMAS = 4
 """An exact prediction fails beyond this many standard errors: by chance, 1 row in 16,000."""
+
+HOLDS, NOT_SUPPORTED, UNDECIDED = "holds", "not supported", "undecided at these sizes"
 
 
 class Verdict(NamedTuple):
@@ -17,10 +20,30 @@ class Verdict(NamedTuple):
     stderr: float
     criterion: str
     verdict: str
+    decisive: bool = False
 
 
 def table_of(rows: Iterable[Verdict]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=Verdict._fields)
+    """With the decisive comparison first."""
+    return pd.DataFrame(sorted(rows, key=lambda row: not row.decisive), columns=Verdict._fields)
+
+
+def decisive(row: Verdict) -> Verdict:
+    """Mark the one comparison that decides its claim."""
+    return row._replace(decisive=True)
+
+
+def every(quantity: str, rows: Sequence[Verdict]) -> list[Verdict]:
+    """One comparison made at many points, and a decisive row that counts those that fail.
+
+    It suits exact predictions, which one counterexample refutes.
+    """
+    words = [row.verdict for row in rows if row.verdict != "skipped"]
+    if not words:
+        return [decisive(skipped(quantity, "nothing could be compared")), *rows]
+    word = next((x for x in ("fail", "undecided") if x in words), "pass")
+    count = Verdict(quantity, 0, words.count("fail"), math.nan, f"none of {len(words)}", word)
+    return [decisive(count), *rows]
 
 
 def within_error(
@@ -43,14 +66,31 @@ def between(
     stderr: float = math.nan,
 ) -> Verdict:
     """For claims that hold up to a factor or asymptotically. A missing measurement fails."""
-    if low == high:
-        criterion = f"exactly {low:.4g}"
-    elif math.isinf(low) or math.isinf(high):
-        criterion = f"at most {high:.4g}" if math.isinf(low) else f"at least {low:.4g}"
-    else:
-        criterion = f"from {low:.4g} to {high:.4g}"
     passed = low <= measurement <= high
-    return Verdict(quantity, prediction, measurement, stderr, criterion, _word(passed))
+    return Verdict(quantity, prediction, measurement, stderr, _range(low, high), _word(passed))
+
+
+def interval(
+    quantity: str,
+    measurement: float,
+    stderr: float,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    prediction: float = math.nan,
+    freedom: float = math.inf,
+) -> Verdict:
+    """For a noisy measurement, whose standard error has this many degrees of freedom.
+
+    It passes if the whole 95% interval lies between the limits, and fails if none of it does.
+    Otherwise, or with no interval, it is undecided: poor data can neither earn nor refute a claim.
+    """
+    reach = stderr * student.ppf(0.975, freedom)
+    least, most = measurement - reach, measurement + reach
+    word = "fail" if most < low or least > high else "undecided"
+    word = "pass" if low <= least and most <= high else word
+    criterion = f"95% interval {_range(low, high)}"
+    return Verdict(quantity, prediction, measurement, stderr, criterion, word)
 
 
 def positive(quantity: str, measurement: float, stderr: float) -> Verdict:
@@ -67,3 +107,11 @@ def skipped(quantity: str, reason: str) -> Verdict:
 
 def _word(passed: bool) -> str:
     return "pass" if passed else "fail"
+
+
+def _range(low: float, high: float) -> str:
+    if low == high:
+        return f"exactly {low:.4g}"
+    if math.isinf(low) or math.isinf(high):
+        return f"at most {high:.4g}" if math.isinf(low) else f"at least {low:.4g}"
+    return f"from {low:.4g} to {high:.4g}"

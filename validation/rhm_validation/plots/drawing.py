@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import zip_longest
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Drawing:
     legend_columns: int | None = None
 
     def figure(self, data: pd.DataFrame, new: Callable[..., Figure] = Figure) -> Figure:
-        """The whole figure, by default outside pyplot's global state."""
+        """The whole figure, lettered in reading order, and by default outside pyplot's state."""
         rows: Any = self.mosaic or list(
             zip_longest(*[iter(self.panels)] * self.columns, fillvalue=".")
         )
@@ -60,6 +61,10 @@ class Drawing:
         axes = figure.subplot_mosaic([list(row) for row in rows])
         for name, panel in self.panels.items():
             panel(data, axes[name])
+        for letter, ax in (
+            zip(ascii_lowercase, axes.values(), strict=False) if len(axes) > 1 else ()
+        ):
+            ax.set_title(letter, loc="left", fontweight="bold")
         if self.legend_columns:
             _share_legend(figure, [axes[name] for name in self.panels], self.legend_columns)
         return figure
