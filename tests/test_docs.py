@@ -1,15 +1,9 @@
-"""The manual's examples run, its links lead somewhere, and its reference is current."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import inspect
 import re
-import runpy
 from pathlib import Path
 
 import pytest
-
-import rhm_simulations as sim
-import rhm_theory as rhm
-import rhm_validation as validation
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,18 +40,3 @@ def test_links_lead_somewhere():
                 slugs = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
                 slugs += [f"{x}-1" for x in slugs if slugs.count(x) > 1]
                 assert anchor in slugs, f"{page.name}: {path}#{anchor}"
-
-
-def test_the_api_reference_is_current():
-    script = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run: python docs/make_api.py"
-
-
-def test_the_api_reference_has_every_public_name_and_its_types():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
-    for alias, package in (("rhm", rhm), ("sim", sim), ("validation", validation)):
-        for name in package.__all__:
-            entry = page.split(f"\n### {alias}.{name}\n")[1].split("\n### ")[0]
-            if inspect.isfunction(function := getattr(package, name)):
-                assert ") -> " in entry, name
-                assert all(f"{x}: " in entry for x in inspect.signature(function).parameters)

@@ -1,0 +1,72 @@
+site_name: rhm-theory
+site_dir: build/site
+use_directory_urls: false
+hooks: [docs/hooks.py]
+watch: [README.md]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: README.md
+  - Guides:
+      - docs/tutorial.md
+      - docs/planning.md
+      - docs/grammars.md
+      - docs/learners.md
+      - docs/own-network.md
+      - docs/token-prediction.md
+      - docs/looking-inside.md
+      - docs/sweeps.md
+      - docs/your-data.md
+      - docs/published-codes.md
+      - docs/papers.md
+  - Theory and evidence:
+      - docs/theory.md
+      - docs/theory-grammars.md
+      - docs/theory-tokens.md
+      - docs/theory-lazy.md
+      - docs/figures.md
+  - Reference:
+      - docs/api.md
+      - API by package:
+          - api/rhm_theory.md
+          - api/rhm_simulations.md
+          - api/rhm_validation.md
+      - docs/formats.md
+      - docs/performance.md
+      - docs/architecture.md
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer, toc.follow]
+
+markdown_extensions:
+  - md_in_html
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 2}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., simulations, validation]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
