@@ -23,7 +23,8 @@ class Work:
         parts = [f"{', '.join(first)} and {last}" if first else last]
         if "journal" in self.details:
             parts.append("{journal} {volume}, {pages} ({0})".format(self.year, **self.details))
-        return ", ".join([*parts, f"arXiv:{self.arxiv}" if self.arxiv else self.title])
+        parts.append(f"arXiv:{self.arxiv}" if self.arxiv else self.title)
+        return ", ".join(parts).replace("--", "–")
 
     def bibtex(self) -> str:
         names = " and ".join(name if "," in name else f"{{{name}}}" for name in self.authors)
@@ -82,12 +83,13 @@ _WORKS = (
     ),
     Work(
         "cagnetta2025scaling",
-        "misc",
+        "article",
         (_CAGNETTA, _FAVERO, "Sclocchi, Antonio", _WYART),
         "Scaling Laws and Representation Learning in Simple Hierarchical Languages: Transformers "
         "vs. Convolutional Architectures",
         2025,
         "2505.07070",
+        {"journal": "Phys. Rev. E", "volume": "112", "pages": "065312"},
     ),
     Work(
         "favero2021locality",
@@ -100,11 +102,55 @@ _WORKS = (
     ),
     Work(
         "tomasini2024sparse",
-        "misc",
-        ("Tomasini, Umberto", _WYART),
+        "inproceedings",
+        ("Tomasini, Umberto M.", _WYART),
         "How Deep Networks Learn Sparse and Hierarchical Data: the Sparse Random Hierarchy Model",
         2024,
         "2404.10727",
+        {
+            "booktitle": "Proceedings of the 41st International Conference on Machine Learning",
+            "series": "Proceedings of Machine Learning Research",
+            "volume": "235",
+            "pages": "48369--48389",
+        },
+    ),
+    Work(
+        "canatar2021spectral",
+        "article",
+        ("Canatar, Abdulkadir", "Bordelon, Blake", "Pehlevan, Cengiz"),
+        "Spectral bias and task-model alignment explain generalization in kernel regression and "
+        "infinitely wide neural networks",
+        2021,
+        "2006.13198",
+        {
+            "journal": "Nat. Commun.",
+            "volume": "12",
+            "pages": "2914",
+            "doi": "10.1038/s41467-021-23103-1",
+        },
+    ),
+    Work(
+        "belkin2019reconciling",
+        "article",
+        ("Belkin, Mikhail", "Hsu, Daniel", "Ma, Siyuan", "Mandal, Soumik"),
+        "Reconciling modern machine-learning practice and the classical bias--variance trade-off",
+        2019,
+        "1812.11118",
+        {
+            "journal": "Proc. Natl. Acad. Sci. USA",
+            "volume": "116",
+            "pages": "15849--15854",
+            "doi": "10.1073/pnas.1903070116",
+        },
+    ),
+    Work(
+        "chizat2019lazy",
+        "inproceedings",
+        ("Chizat, Lenaic", "Oyallon, Edouard", "Bach, Francis"),
+        "On Lazy Training in Differentiable Programming",
+        2019,
+        "1812.07956",
+        _NEURIPS,
     ),
     Work(
         "pang2005stars",
@@ -153,6 +199,9 @@ SCALING = WORKS["cagnetta2025scaling"].short()
 SPARSE = WORKS["tomasini2024sparse"].short()
 LOCALITY = WORKS["favero2021locality"].short()
 ZIPF = WORKS["cagnetta2025curves"].short()
+CANATAR = WORKS["canatar2021spectral"].short()
+DOUBLE_DESCENT = WORKS["belkin2019reconciling"].short()
+LAZY_TRAINING = WORKS["chizat2019lazy"].short()
 DERIVED = "this project's theory pages"
 
 
