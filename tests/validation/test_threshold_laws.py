@@ -1,0 +1,45 @@
+"""Power laws through thresholds, as the claims fit and draw them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy.stats import linregress
+
+from rhm_validation.threshold_laws import draw_thresholds, exponent, following
+
+SIZES = np.array([2.0, 4, 8, 16])
+
+
+def table(logs):
+    """From ln threshold, with a row for each size and a column for each grammar."""
+    threshold, grammars = np.exp(logs.mean(axis=1)), logs.shape[1]
+    stderr = threshold * logs.std(axis=1, ddof=1) / grammars**0.5
+    columns = {"threshold": threshold, "stderr": stderr, "at_least": np.nan, "grammars": grammars}
+    return pd.DataFrame({"n": SIZES, "learner": "cnn", **columns})
+
+
+def test_the_interval_of_an_exponent_covers_the_true_one():
+    noise = np.random.default_rng(0).normal(0, 0.1, (200, 4, 5))
+    fits = [exponent(table(0.5 * np.log(SIZES)[:, None] + x), "n") for x in noise]
+    missed = [fit.within("", 0.5, 0).verdict == "fail" for fit in fits]
+    assert 2 <= sum(missed) <= 20
+    assert np.mean([fit.within("", 0.75, 0).verdict == "fail" for fit in fits]) > 0.9
+
+
+def test_a_line_that_misses_its_points_says_so_and_takes_its_error_from_the_scatter():
+    bent = np.array([0, 1, 1.5, 1.7])
+    rows = table(bent[:, None] + [-0.01, 0.01])
+    fit, known = exponent(rows, "n"), linregress(np.log(SIZES), bent)
+    assert fit[:3] == pytest.approx((known.slope, known.stderr, 2))
+    left = bent - known.intercept - known.slope * np.log(SIZES)
+    assert fit.chi_squared == pytest.approx((left**2).sum() / 0.01**2)
+    draw_thresholds(rows, ax := Figure().subplots(), "n", ("n", "threshold"), fit=True)
+    assert any(fit.misfit in text.get_text() for text in ax.get_legend().get_texts())
+
+
+def test_a_missing_threshold_leaves_an_exponent_undecided():
+    rows = following("3 * n**2")(table(np.tile([-0.01, 0.01], (4, 1))))
+    assert exponent(rows, "n", over="n").within("", 1, 0.1).verdict == "pass"
+    rows.loc[3, "threshold"] = np.nan
+    assert exponent(rows, "n", over="n").within("", 1, 0.1).verdict == "undecided"
