@@ -21,7 +21,6 @@ nav:
       - docs/looking-inside.md
       - docs/sweeps.md
       - docs/your-data.md
-      - docs/published-codes.md
       - docs/papers.md
   - Theory and evidence:
       - docs/theory.md

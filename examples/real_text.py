@@ -11,7 +11,7 @@
 #
 # The sentences are Bo Pang and Lillian Lee's sentence polarity dataset v1.0 (Proceedings of the
 # ACL, 2005; CC BY 4.0). The synonyms come from WordNet 3.0, © 2006 Princeton University.
-# docs/looking-inside.md gives the method, and says what the result does and does not show.
+# docs/figures.md gives the method, and says what the result does and does not show.
 
 # %%
 import os

@@ -1,4 +1,7 @@
-"""Refit the forecast from the committed table of thresholds, or measure that table first."""
+"""Refit the forecast from the committed table of thresholds, or measure that table first.
+
+The fit takes seconds, and the measurements about 2 hours on 2 cores.
+"""
 
 import argparse
 import json

@@ -64,6 +64,14 @@ def forecast(model: Sizes) -> Forecast:
     This is calibrated, not derived: threshold = √(P* P_pooled) × exp(g), where g is a smooth
     function fitted to measured thresholds. It holds for the quick protocol, the default width,
     and a test error of 0.1 of chance. The model needs equally likely rules, and one v, m and s.
+
+    g is a Gaussian process with a Matérn-5/2 covariance, fitted by maximum likelihood. Its
+    coordinates are ln v, ln m, ln L, ln P*, ln(P_pooled / P*) and f = m / v^(s−1), and its
+    interval widens away from the measured models. No short formula is accurate enough: a linear g
+    leaves an rms error of 0.29 in the logarithm, or 0.22 if L = 2 is fitted apart.
+
+    The fit uses 172 models drawn at random, most of them small, each searched to a tolerance of
+    1.2 on 3 to 16 grammars, and the 33 models of the claim `sample_complexity`.
     """
     if not isinstance(model, Model):
         raise InputError(

@@ -57,6 +57,10 @@ class OutputFolder:
 
     A ledger there holds a hash of each file written. A file is replaced only while it still has
     that hash, so neither the user's own files nor their edits to ours are lost.
+
+    Beside `format` and `version`, the ledger has `files`: {name: {hash: command}}. A hash is the
+    first 32 digits of the content's SHA-256. A name may also have the hash of its previous
+    content, in case a write was interrupted.
     """
 
     path: Path

@@ -62,6 +62,19 @@ def estimate(
 ) -> Estimate:
     """Estimate S = Σ (P(μ, α) − P(μ) P(α))² and P* from independent, labelled rows.
 
+    The sum is over patches μ and classes α, and is averaged over positions. The squared norm ‖Ĉ‖²
+    of the measured correlations is signal plus noise, so S is estimated by its U-statistic, which
+    is unbiased for any class frequencies. Signal equals noise at P* = (1 − Σ P(α)² − S) / S.
+
+    The standard error is the jackknife's, which leaves a row out of all positions at once. The 95%
+    interval is symmetric in ‖Ĉ‖, and if it includes zero there is only a lower bound on P*. That
+    test pools all patches, so it can detect a signal with fewer than P* rows. The intervals of
+    single positions are not corrected for multiple comparisons.
+
+    Synonyms are sought among the 512 commonest patches whose labels differ from the class
+    frequencies by 3.5 standard deviations of a χ² test. They are grouped while they differ from
+    each other by less than 2.5. A group only means that these rows cannot tell its patches apart.
+
     Parameters
     ----------
     tokens

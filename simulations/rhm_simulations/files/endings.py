@@ -41,6 +41,10 @@ def of_dynamics(
 
     That code tests at printing steps, and records some of those. When an epoch meets its loss
     threshold, it adds one more entry with the latest test figures, which it does not measure again.
+    It records no training loss by default, so a run has converged if its last entry repeats a step
+    or lies off the schedule. With checkpoints, a repeated step overwrites its own file and leaves
+    no trace. The run is stale if the entry repeats an earlier step's figures, or if the latest test
+    lags behind the end by more than a tenth of the run.
     """
     last = dynamics[-1]
     if "testacc" not in last:
