@@ -14,12 +14,12 @@ import pandas as pd
 import rhm_theory as rhm
 from rhm_simulations.search.bracket import Crossing, crossing
 from rhm_simulations.search.crossings import Combined, combined
-from rhm_simulations.store.tables import load_runs
+from rhm_simulations.store.labels import model_in, series_names
+from rhm_simulations.store.tables import load_runs, setting_columns
 from rhm_simulations.tasks.base import Target, Task
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory.support.inputs import real_number
 from rhm_theory.support.storage import PathLike
-from rhm_validation.names import model_in, series_names
 
 if TYPE_CHECKING:
     from rhm_simulations import Imported, Sweep, Threshold
@@ -34,6 +34,12 @@ _OPTIONAL = [
     "test_loss",
     "last_test_loss",
 ]
+_ABOUT = [
+    *("series_id", "label", "model", "v", "m", "s", "L", "n_classes", "sparsity", "placement"),
+    *("family", "origin", "learner", "settings", "task"),
+]
+_WORKING = ("own_grammar", "score", "last_score", "name", "common")
+"""The columns that this module adds to a table of runs."""
 _MOST_GRIDS = 50
 
 Curves = Mapping[Any, Mapping[int, list[float]]]
@@ -62,7 +68,11 @@ def table_of_runs(given: Runs, needed: Iterable[str]) -> pd.DataFrame:
 
 
 def labelled_runs(given: Runs) -> pd.DataFrame:
-    """The runs in the order of their curves, with `name` for their series and `score` to plot."""
+    """The runs in the order of their curves, with `name` for their series and `score` to plot.
+
+    `name` says only what tells these series apart. `label` is kept from the table that they were
+    taken from, unless it fails to tell them apart.
+    """
     runs = table_of_runs(given, _NEEDED)
     runs = runs.assign(task=runs["task"].fillna(CLASS.name) if "task" in runs else CLASS.name)
     scores = {name: task_named(name).score for name in runs["task"].unique()}
@@ -79,12 +89,31 @@ def labelled_runs(given: Runs) -> pd.DataFrame:
         score=np.select(of_task, [runs[x.column].astype(float) for x in scores.values()]),
         last_score=np.select(of_task, [runs[x.last].astype(float) for x in scores.values()]),
     ).reset_index(drop=True)
-    keys = [*_SERIES, "own_grammar", *(["series"] if "series" in runs else [])]
+    keys = [*_SERIES, "own_grammar", *runs.columns.intersection(["series", "series_id"])]
     number = runs.groupby(keys, dropna=False).ngroup()
     firsts = runs[~number.duplicated()]
-    names = dict(zip(number[firsts.index], series_names(firsts), strict=True))
+    names = dict(zip(number[firsts.index], series_names(firsts, _settings(runs)), strict=True))
     runs["name"] = number.map(names)
+    runs["series_id"] = runs.get("series_id", runs["name"]).fillna(runs["name"])
+    if "series" in runs:
+        runs["series_id"] = runs["series"].fillna(runs["series_id"])
+    if "label" not in runs or firsts["label"].nunique() < len(firsts):
+        runs["label"] = runs["name"]
     return runs.sort_values(["p_star_asymptotic", "name", "P", "seed"], ignore_index=True)
+
+
+def _settings(runs: pd.DataFrame) -> list[str]:
+    return [name for name in setting_columns(runs) if name not in _WORKING]
+
+
+def _described(summary: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Add each series' id, label, sizes and settings, from the table of `labelled_runs`."""
+    groups, settings = runs.groupby("name"), [x for x in _settings(runs) if x not in _ABOUT]
+    constant = groups[settings].nunique(dropna=False).max() == 1  # a user's column may not be
+    wanted = [x for x in _ABOUT if x in runs and x not in summary] + [*constant.index[constant]]
+    about = runs.drop_duplicates("name").set_index("name")[wanted]
+    about = about.rename(columns={name: f"setting_{name}" for name in summary})
+    return summary.join(about, on="series")
 
 
 def learning_curve_table(runs: Runs) -> pd.DataFrame:
@@ -93,8 +122,13 @@ def learning_curve_table(runs: Runs) -> pd.DataFrame:
     `error` is the mean relative error of the converged runs or, for token prediction, their mean
     test loss. Rows with `common` true average the same grammars at every size, and form one
     curve. The others, such as the sizes that a search chose for one grammar, do not.
+
+    Merge it with other tables on `series_id`. Here `series` is the shortest name that tells these
+    series apart, and `label` is that of `load_runs`. The model's sizes and the learner's settings
+    follow as columns.
     """
-    return mean_curves(with_grids(labelled_runs(runs)))
+    table = labelled_runs(runs)
+    return _described(mean_curves(with_grids(table)), table)
 
 
 def with_grids(runs: pd.DataFrame) -> pd.DataFrame:
@@ -136,6 +170,7 @@ def threshold_table(runs: Runs, *, level: float = 0.1, share: float = 0.5) -> pd
     bootstrap interval. `at_least` and `at_most` are the geometric means of the sizes around them.
     Only where the runs have no curve by grammar is the mean curve used, and `method` says so.
     Token prediction has a row for each `step`, where the loss has gone `share` of its way down.
+    The columns that describe a series are those of `learning_curve_table`.
     """
     level, share = real_number("level", level, 0, 1), real_number("share", share, 0, 1)
     table, rows = labelled_runs(runs), []
@@ -156,7 +191,7 @@ def threshold_table(runs: Runs, *, level: float = 0.1, share: float = 0.5) -> pd
     numbers = ["p_star", "p_star_asymptotic", "threshold", "at_least", "at_most"]
     more = ["may_overlap", "low", "high", "grammars", "method", "note", "step"]
     types = {**dict.fromkeys([*numbers, "low", "high"], float), "step": "Int64"}
-    return pd.DataFrame(rows, columns=["series", *numbers, *more]).astype(types)
+    return _described(pd.DataFrame(rows, columns=["series", *numbers, *more]).astype(types), table)
 
 
 def _step_size(runs: pd.DataFrame, task: Task, target: Target) -> float:

@@ -13,25 +13,14 @@ from rhm_simulations.measure.means import mean_of
 from rhm_simulations.search.bracket import crossing
 from rhm_simulations.search.thresholds import Search, find_thresholds
 from rhm_simulations.store.jobs import Measurement, failed
+from rhm_simulations.store.labels import label as label
 from rhm_simulations.store.tables import where_defined
 from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.sources import Source, sizes_of
-from rhm_theory.sizes import Layers, Sizes
-
-
-def label(source: Source) -> str:
-    """The model's sizes, less those that have their default value."""
-    model = source.model if isinstance(source, AnyGrammar) else source
-    if isinstance(model, Layers):
-        return str(model).replace("n_classes", "n_c")
-    sizes = model.to_dict()
-    usual = {"s": 2, "n_classes": sizes["v"]}
-    shown = {"n_c" if k == "n_classes" else k: x for k, x in sizes.items() if x != usual.get(k)}
-    text = ", ".join(f"{name}={size}" for name, size in shown.items())
-    return text.replace("'", "").removeprefix("family=")
+from rhm_theory.sizes import Sizes
 
 
 def model_columns(model: Sizes) -> dict[str, Any]:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import torch
 
 _DATA_SETTINGS = ("test_size", "replace", "label_noise", "task", "online")
+_OF_RUN = ["key", "series", "P", "seed", "series_id", "label"]
 _FREE_OPTIONS = ("network", "optimiser", "record", "record_steps", "record_layers")
 
 
@@ -78,9 +79,9 @@ def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     """What was recorded in one run of a result folder or, with no `key`, in all of them.
 
     It has the columns of `Run.history`, and each run's `key`, `model`, `learner`, `settings`,
-    `series`, `P` and `seed`, and for token prediction its exact optima. Merge it with `load_runs`
-    on `key` for the rest. If several versions of your function recorded one quantity, its name
-    is followed by each one's fingerprint.
+    `series`, `series_id`, `label`, `P` and `seed`, and for token prediction its exact optima.
+    Merge it with `load_runs` on `key` for the rest. If several versions of your function recorded
+    one quantity, its name is followed by each one's fingerprint.
     """
     root = Path(folder) / "histories"
     pattern = "*/[!.]*.json" if key is None else f"{_stored(folder, key).record['key']}/[!.]*.json"
@@ -98,7 +99,8 @@ def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     unlike = (code.groupby(name).transform("nunique") > 1) & (code != "")
     history["quantity"] = name.mask(unlike, name + " (code " + code + ")")
     history = history.drop_duplicates(identity, keep="last")
-    runs = load_runs(folder).filter(regex=r"^(key|model|learner|settings|series|P|seed|floor_\d+)$")
+    runs = load_runs(folder)
+    runs = runs.filter(regex=rf"^({'|'.join(_OF_RUN)}|model|learner|settings|floor_\d+)$")
     order = ["series", "P", "seed", "step"]
     return history.merge(runs, on="key").sort_values(order, kind="stable", ignore_index=True)
 
@@ -106,7 +108,7 @@ def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
 def load_losses(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     """The `Run.losses` of one run that predicted next tokens or, with no `key`, of all of them.
 
-    Each row also has its run's `key`, `series`, `P`, `seed` and `status`.
+    Each row also has its run's `key`, `series`, `series_id`, `label`, `P`, `seed` and `status`.
     """
     runs = Store(folder).stored_runs() if key is None else [_stored(folder, key)]
     tables = [
@@ -116,7 +118,7 @@ def load_losses(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     ]
     if not tables:
         raise InputError(f'{folder} holds no losses by position. Sweep with task = "next_token".')
-    return pd.concat(tables).merge(load_runs(folder)[["key", "series", "P", "seed", "status"]])
+    return pd.concat(tables).merge(load_runs(folder)[[*_OF_RUN, "status"]])
 
 
 def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.nn.Module":

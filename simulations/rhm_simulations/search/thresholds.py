@@ -305,13 +305,14 @@ def _summary(target: Target, searched: list[_Searched]) -> Threshold:
     if reasons := Counter((x.reason, x.note) for x in searched if x.reason):
         reason, why = reasons.most_common(1)[0][0]
         note = f"No crossing for {reasons.total()} of {len(table)} grammars: {why}."
+    runs = run_table(record for x in searched for record in x.records)
     return Threshold(
         *combined([x.crossing for x in searched]),
         level=target.remaining,
         note=note,
         unconverged=int(table["unconverged"].sum()),
-        grammars=table,
-        runs=run_table(record for x in searched for record in x.records),
+        grammars=table.assign(**runs[["series_id", "label"]].iloc[0]),
+        runs=runs,
         reason=reason,
         failed=int(table["failed"].sum()),
         step=target.step,

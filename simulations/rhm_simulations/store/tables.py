@@ -10,6 +10,7 @@ import pandas as pd
 
 from rhm_simulations.store.folder import Store
 from rhm_simulations.store.jobs import Record, StoredRun
+from rhm_simulations.store.labels import series_names
 from rhm_simulations.store.spec import BY_LEVEL, RunSpec, digest
 from rhm_theory.exact import formulas
 from rhm_theory.exact.predictions import p_star, p_star_asymptotic
@@ -30,6 +31,7 @@ COLUMNS = [
     *("steps", "may_overlap", "cause", "grammar", "grammar_signal", "grammar_p_star"),
     *("source", "key", "seconds", "data_seed", "network_seed", "series", "revision"),
     *("model_json", "task", "test_size_used", *_LOSSES, "libraries", *GENERAL),
+    *("sparsity", "placement", "family", "series_id", "label"),
 ]
 """The columns that every table has. Each setting follows as a column of its own."""
 
@@ -45,8 +47,9 @@ def load_runs(folder: PathLike) -> pd.DataFrame:
     """A row for each training run in a result folder, imported ones too.
 
     `test_error` and `relative_error` are NaN for a run that is known not to have converged.
-    Runs with the same `series` differ only in their size and their seeds. The page on file
-    formats describes every column.
+    Runs with the same `series_id` differ only in their size and their seeds. Merge tables on it.
+    `series` repeats it here, and `label` names the series among the others of this table. The page
+    on file formats describes every column.
     """
     return _table(Store(folder).stored_runs())
 
@@ -83,8 +86,11 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
         table["grammar_p_star"].where(table["origin"] == "given")
     )
     settings = sorted(common.columns.difference([*COLUMNS, "chance"]))
-    table = table[[*COLUMNS, *floors, *settings]].astype(_TYPES)
-    return table.sort_values(_ORDER, ignore_index=True)
+    table = table.assign(series_id=table["series"], label="")[[*COLUMNS, *floors, *settings]]
+    table = table.astype(_TYPES).sort_values(_ORDER, ignore_index=True)
+    firsts = table.drop_duplicates("series")
+    labels = dict(zip(firsts["series"], series_names(firsts, setting_columns(table)), strict=True))
+    return table.assign(label=table["series"].map(labels))
 
 
 def setting_columns(runs: pd.DataFrame) -> list[str]:
@@ -140,10 +146,13 @@ def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str,
 
 @lru_cache(maxsize=4096)
 def _model_columns(model: Sizes) -> dict[str, Any]:
+    described = model.to_dict()
     return {
         "model": str(model),
-        "model_json": json.dumps(model.to_dict()),
+        "model_json": json.dumps(described),
         **model.columns(),
+        **{name: described.get(name) for name in ("placement", "family")},
+        "sparsity": described.get("sparsity", 0),
         "p_star": where_defined(p_star, model),
         "p_star_asymptotic": where_defined(p_star_asymptotic, model),
     }
