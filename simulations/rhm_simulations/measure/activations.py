@@ -24,6 +24,8 @@ Forward = Callable[[Tensor], object]
 
 _CHOICES = ", ".join(f"layout={name!r} for {shape}" for name, shape in LAYOUTS.items())
 _BATCH = 256
+SOFTMAX = "softmax"
+"""The name of the output's probabilities, unless the module has a layer of that name."""
 
 
 def on_inputs(module: nn.Module, encode: Encoder | None, per_position: bool = False) -> Forward:
@@ -115,14 +117,15 @@ def activations(
     select: Selector | None = None,
 ) -> dict[str, Array]:
     """Each named layer's outputs in evaluation mode, as float64 of shape (inputs, features)."""
-    named = dict(module.named_modules())
+    named = {SOFTMAX: module, **dict(module.named_modules())}
     wanted = [layers] if isinstance(layers, str) else layers
     names = [name if name in named else _layer_named(name, named) for name in wanted]
     calls: dict[str, list[Array]] = {name: [] for name in names}
     outputs: dict[str, list[Array]] = {name: [] for name in names}
 
-    def keep(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def keep(name: str, layer: nn.Module, _inputs: Any, output: Any) -> None:
         if isinstance(tensor := logits_in(output), Tensor) and tensor.ndim:
+            tensor = _probabilities(tensor) if name == SOFTMAX and layer is module else tensor
             tensor = select(name, tensor) if select else tensor
             calls[name].append(tensor.reshape(len(tensor), -1).cpu().double().numpy().copy())
 
@@ -144,6 +147,15 @@ def activations(
                 what = f"Recording {features:,} activations for each of {len(inputs):,} inputs"
                 require_memory(32 * features * len(inputs), what, "Use fewer samples or layers.")
     return {name: np.concatenate(parts) for name, parts in outputs.items()}
+
+
+def _probabilities(logits: Tensor) -> Tensor:
+    if logits.ndim < 2 or logits.shape[-1] < 2:
+        raise InputError(
+            f"The output has the shape {tuple(logits.shape)}, and {SOFTMAX!r} needs a logit for "
+            "each class on its last axis. Measure the output itself, or its sigmoid."
+        )
+    return logits.cpu().double().softmax(dim=-1)
 
 
 def main_layers(module: nn.Module, forward: Forward, example: Array) -> list[str]:

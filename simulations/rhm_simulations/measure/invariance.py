@@ -50,7 +50,9 @@ def layer_sensitivity(
     ----------
     layers
         Names from ``module.named_modules()``; "" is the module's own output. A layer's output,
-        or its logits or first item, must have the batch as its first axis.
+        or its logits or first item, must have the batch as its first axis. "softmax" is the
+        softmax of the output over its last axis. Prefer it to the logits, which can change under
+        a swap that leaves the prediction as it was.
     levels
         By default every level that has synonyms. Level 1 swaps the input patches.
     encode
