@@ -45,6 +45,7 @@ theme:
 
 markdown_extensions:
   - md_in_html
+  - pymdownx.betterem  # or the star of one P* would pair with the next
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 2}
 
@@ -56,7 +57,7 @@ plugins:
           paths: [., simulations, validation]
           options:
             docstring_style: numpy
-            docstring_options: {warnings: false}
+            docstring_options: {warn_missing_types: false}
             docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true

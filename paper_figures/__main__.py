@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--pdf", action="store_true", help="write PDFs too")
     parser.add_argument("--out", type=Path, default=HERE, help="folder for tables/ and pictures/")
     parser.add_argument("--store", type=Path, default=Path("results/figures"), help="result folder")
-    parser.add_argument("--workers", type=int, help="default: one a core")
+    parser.add_argument("--workers", type=int, help="default: one per core")
     options = parser.parse_args()
     try:
         names = [one_of("figure", name, FIGURES) for name in options.names] or list(FIGURES)

@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m paper_figures.calibrate", description=__doc__)
     parser.add_argument("--recompute", action="store_true", help="measure first, resumably")
     parser.add_argument("--store", type=Path, default=Path("results/figures"), help="result folder")
-    parser.add_argument("--workers", type=int, help="default: one a core")
+    parser.add_argument("--workers", type=int, help="default: one per core")
     parser.add_argument("--device", default="cpu", help="for the largest models, such as cuda")
     options = parser.parse_args()
     if options.recompute:

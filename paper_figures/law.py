@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m paper_figures.law", description=__doc__)
     parser.add_argument("--table", type=Path, default=HERE / "tables" / "law.csv")
     parser.add_argument("--store", type=Path, default=Path("results/figures"), help="result folder")
-    parser.add_argument("--workers", type=int, help="default: one a core")
+    parser.add_argument("--workers", type=int, help="default: one per core")
     parser.add_argument("--rows", type=int, nargs="*", help="which cases, from 0; default: all")
     options = parser.parse_args()
     planned = law.predictions(law.CASES)[_KEY]

@@ -46,7 +46,7 @@ Folder = Annotated[
     Path, option("--out", help="Result folder; what is there is reused.", metavar="DIR")
 ]
 Workers = Annotated[
-    int | None, whole("--workers", help="Processes. Default: one a core.", minimum=0)
+    int | None, whole("--workers", help="Processes. Default: one per core.", minimum=0)
 ]
 Scheduler = Annotated[
     str | None, option("--scheduler", help="Run on this dask scheduler.", metavar="ADDRESS")

@@ -79,7 +79,7 @@ def sweep(
     out
         The result folder. Runs found there are reused, and failed ones are tried again.
     workers
-        Local processes, each with one BLAS thread: by default one a core. 0 uses this process.
+        Local processes, each with one BLAS thread: by default one per core. 0 uses this process.
     scheduler
         The address of a dask.distributed scheduler, to use in place of local workers.
     shard

@@ -28,7 +28,7 @@ class Runner:
     out
         The result folder. Runs found there are reused. None keeps nothing.
     workers
-        Local processes, each with one BLAS thread: by default one a core. 0 runs jobs in this
+        Local processes, each with one BLAS thread: by default one per core. 0 runs jobs in this
         process.
     scheduler
         The address of a dask.distributed scheduler, to use in place of local workers.
