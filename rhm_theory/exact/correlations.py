@@ -38,7 +38,8 @@ def joint(
     ----------
     unit
         "token" for one symbol, with rows 0 to v − 1, or "patch" for the s children of one node,
-        with rows in the order of ``grammar.patches(level)``.
+        with rows in the order of ``grammar.patches(level)``. An empty place, or a place past the
+        string's end, has no row.
     position
         Which token or patch, from 0 at the left. Where rules differ in length, a token may also be
         counted from −1 at the right, and a patch is at either end: 0 or −1.
@@ -49,8 +50,6 @@ def joint(
     window
         Where rules differ in length, a patch is this many neighbouring tokens, by default 2. Its
         row is the number that they spell in base v.
-
-    An empty place, or a place past the string's end, has no row.
     """
     table = np.diag(prior_of(grammar, exact))
     if at_the_ends(grammar.model, window):

@@ -68,7 +68,7 @@ class AnyGrammar(ABC):
         return np.asarray(np.array(values) / sum(values))
 
     def patches(self, level: int = 0) -> Array:
-        """The valid patches of level-`level` symbols, one a row, in the order of the rules.
+        """The valid patches of level-`level` symbols, one per row, in the order of the rules.
 
         An RHM's synonyms come in runs of m. A sparse grammar has a row for each rule and layout.
         """

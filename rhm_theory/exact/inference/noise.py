@@ -29,6 +29,8 @@ def corrupt(
     """Add noise to tokens, and return what is then known of them: evidence for `posterior`.
 
     It has the shape (..., d, v), and each row is proportional to P(what is seen | symbol).
+    In the sparse model an empty place is one more symbol, and is corrupted like the others.
+    Padding after a string's end stays as it is.
 
     Parameters
     ----------
@@ -40,9 +42,6 @@ def corrupt(
         the papers does, although no real corruption would.
     strength
         ε, from 0 to 1.
-
-    In the sparse model an empty place is one more symbol, and is corrupted like the others.
-    Padding after a string's end stays as it is.
     """
     array, model = checked_tokens(grammar, tokens, lowest=0), grammar.model
     require_memory(
