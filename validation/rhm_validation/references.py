@@ -153,6 +153,34 @@ _WORKS = (
         _NEURIPS,
     ),
     Work(
+        "sclocchi2025transition",
+        "article",
+        ("Sclocchi, Antonio", _FAVERO, _WYART),
+        "A phase transition in diffusion models reveals the hierarchical nature of data",
+        2025,
+        "2402.16991",
+        {
+            "journal": "Proc. Natl. Acad. Sci.",
+            "volume": "122",
+            "pages": "e2408799121",
+            "doi": "10.1073/pnas.2408799121",
+        },
+    ),
+    Work(
+        "favero2025creativity",
+        "inproceedings",
+        (_FAVERO, "Sclocchi, Antonio", _CAGNETTA, "Frossard, Pascal", _WYART),
+        "How Compositional Generalization and Creativity Improve as Diffusion Models are Trained",
+        2025,
+        "2502.12089",
+        {
+            "booktitle": "Proceedings of the 42nd International Conference on Machine Learning",
+            "series": "Proceedings of Machine Learning Research",
+            "volume": "267",
+            "pages": "16286--16306",
+        },
+    ),
+    Work(
         "pang2005stars",
         "inproceedings",
         ("Pang, Bo", "Lee, Lillian"),
@@ -202,6 +230,9 @@ ZIPF = WORKS["cagnetta2025curves"].short()
 CANATAR = WORKS["canatar2021spectral"].short()
 DOUBLE_DESCENT = WORKS["belkin2019reconciling"].short()
 LAZY_TRAINING = WORKS["chizat2019lazy"].short()
+DIFFUSION = WORKS["sclocchi2025transition"].short()
+CREATIVITY = WORKS["favero2025creativity"].short()
+PARSING = WORKS["parley2026parse"].short()
 DERIVED = "this project's theory pages"
 
 
