@@ -37,6 +37,8 @@ def command(
 
     The exit status is 1 if a comparison failed, or if none could be made.
     """
+    from rhm_validation.report import left_out
+
     checks = validation.validate(
         out,
         source,
@@ -57,6 +59,8 @@ def command(
         )
         if others := [row for row in rows[check.name] if row["verdict"] != "pass"]:
             text.append(table(others, {key: key for key in others[0]}))
+    omitted = {} if names else left_out(source)
+    text += (f"Left out: {name}. {reason}" for name, reason in omitted.items())
     verdicts = {check.verdict for check in checks}
     passed, report = "pass" in verdicts and "fail" not in verdicts, out / "index.html"
     listed = [
@@ -65,7 +69,7 @@ def command(
     ]
     emit(
         as_json,
-        {"passed": passed, "report": str(report), "checks": listed},
+        {"passed": passed, "report": str(report), "checks": listed, "left_out": omitted},
         [*text, f"\nReport: {report}"],
     )
     raise typer.Exit(0 if passed else 1)

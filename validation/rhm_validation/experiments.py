@@ -19,8 +19,9 @@ from rhm_simulations.sweeps.grid import grid_runs
 from rhm_simulations.sweeps.sweep_file import Grid
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.base import AnyGrammar
-from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.grammars.sources import Source, grammar_of, sizes_of
 from rhm_theory.sizes import Sizes
+from rhm_theory.units import Position
 
 
 def model_columns(model: Sizes) -> dict[str, Any]:
@@ -28,14 +29,23 @@ def model_columns(model: Sizes) -> dict[str, Any]:
     return {"model": label(model), **model.columns()}
 
 
+def exactly_known(source: Source, seed: int) -> tuple[Source, str]:
+    """With its label. A Family's means are sampled, so one of its grammars takes its place."""
+    if isinstance(source, rhm.Family):
+        return grammar_of(source, seed), f"{label(source)} (seed {seed})"
+    return source, label(source)
+
+
 def sizes_around(source: Source, ratios: Sequence[float]) -> list[int]:
     """Multiples of the first patch's P*, or of n_c m^L if it has no signal; at least 10."""
-    p_star = rhm.p_star(source, position=0)
-    scale = p_star if math.isfinite(p_star) else _rough(source)
+    scale = usual_size(source)
     return sorted({max(10, round(ratio * scale)) for ratio in ratios})
 
 
-def _rough(source: Source) -> float:
+def usual_size(source: Source, position: Position = 0) -> float:
+    """The P* of patches, or n_c m^L if they have no signal."""
+    if math.isfinite(p_star := rhm.p_star(source, position=position)):
+        return float(p_star)
     model = sizes_of(source)
     return rhm.p_star_asymptotic(model) if model.standard else model.paths
 

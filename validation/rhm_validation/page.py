@@ -37,9 +37,15 @@ def page(
     pictures: Path,
     *,
     subject: str | None,
+    left_out: Mapping[str, str],
+    standard: bool,
     command: str,
 ) -> str:
-    """The HTML. `settings` has each check's by name, and `pictures` is the folder of their PNGs."""
+    """The HTML. `settings` has each check's by name, and `pictures` is the folder of their PNGs.
+
+    `left_out` has the reason for each main check that was not run, and `standard` says whether the
+    subject is an RHM with no empty places.
+    """
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"number": number, "mathematics": _mathematics}
     template = resources.files("rhm_validation").joinpath("report.html").read_text("utf-8")
@@ -52,6 +58,8 @@ def page(
         versions={"Python": platform.python_version()}
         | {x: metadata.version(x) for x in _LIBRARIES},
         subject=subject,
+        left_out=left_out,
+        standard=standard,
         command=command,
     )
 

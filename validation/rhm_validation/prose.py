@@ -44,9 +44,9 @@ def settings_text(settings: Any) -> dict[str, str]:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, rhm.Model):
+    if isinstance(value, rhm.Model | rhm.Family):
         return f"({label(value)})"
-    if isinstance(value, rhm.Grammar):
+    if isinstance(value, rhm.Grammar | rhm.LayeredGrammar):
         return f"grammar {value.digest[:8]} of ({label(value)})"
     if isinstance(value, Mapping):
         return "; ".join(f"{key}: {_text(item)}" for key, item in value.items())

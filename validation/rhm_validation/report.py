@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,24 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.store.tables import write_csv
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source, model_of, sizes_of
 from rhm_theory.support.inputs import whole_number
 from rhm_theory.support.outputs import OutputFolder
 from rhm_theory.support.storage import PathLike
 from rhm_validation.checks import Check, claim_named
 from rhm_validation.claim import Claim
-from rhm_validation.claims import CLAIMS, lazy
-from rhm_validation.experiments import label
+from rhm_validation.claims import CLAIMS, lazy, learning_curves
+from rhm_validation.experiments import label, usual_size
 from rhm_validation.page import page
 from rhm_validation.plots.style import paper_style, save
 
 _MAIN = ("enumeration", "scaling", "crossing", "one_step", "learning_curves")
+_FOR_ANY_GRAMMAR = ("enumeration", "crossing", "one_step", "learning_curves")
 _DEFAULTS = {"grammars": 3, "seed": 0}
 _MAX_COUNTED, _MAX_TRAINED = 10**12, 10**6
+_FEWER_COUNTS = {"ratios": (0.1, 0.3, 1, 3, 10), "trials": 100}
+_MAX_SAMPLED = 5 * 10**6
+"""Where rules differ in length every input is sampled, so there are fewer, up to this P* × d."""
 
 
 def validate(
@@ -46,7 +51,9 @@ def validate(
     Parameters
     ----------
     source
-        Your own Model or Grammar. By default, a set of small models.
+        Your own Model, Family or grammar. By default, a set of small models. A layered or sparse
+        one gets those of enumeration, crossing, one_step and learning_curves that apply to it, and
+        the report says why the others were left out.
     checks
         The names of the `CHECKS` to run. By default, the five main ones, and a brief run of the
         lazy curves where the model has them.
@@ -60,16 +67,17 @@ def validate(
     command
         The command that the report quotes as its origin. By default, this call.
     """
-    claims = _chosen(checks, cnn)
+    claims, omitted = _chosen(checks, cnn, source), {} if checks else left_out(source)
+    standard = source is None or sizes_of(source).standard
     given = {"grammars": whole_number("grammars", grammars), "seed": whole_number("seed", seed, 0)}
     changes = {name: value for name, value in given.items() if value != _DEFAULTS[name]}
     for name in changes if checks else ():
         if not any(name in claim.setting_names() for claim in claims):
             raise rhm.InputError(f"None of the chosen checks has the setting {name}. Leave it out.")
-    if source is not None:
+    if source is not None and sizes_of(source).n_classes > 1:
         _refuse_if_too_large(source, any(claim.protocol for claim in claims))
     settings = {claim.name: _settings(claim, source, changes) for claim in claims}
-    if not checks and (brief := lazy.brief_settings(source, given["seed"])):
+    if standard and not checks and (brief := lazy.brief_settings(source, given["seed"])):
         claims.append(lazy.CLAIM)
         settings["lazy"] = brief
     folder = OutputFolder(Path(out), "validate")
@@ -88,13 +96,46 @@ def validate(
                 found.append(
                     Check.from_data(claim.name, claim.measure(runner, settings[claim.name]))
                 )
+                if claim is learning_curves.CLAIM and not standard:
+                    found[-1] = replace(found[-1], **learning_curves.OTHER_GRAMMARS)
                 written.append(writer.submit(_write, claim, found[-1], new))
         for each in written:
             each.result()
         subject = None if source is None else label(source)
-        html = page(found, settings, new, subject=subject, command=command)
+        html = page(
+            found,
+            settings,
+            new,
+            subject=subject,
+            left_out=omitted,
+            standard=standard,
+            command=command,
+        )
         (new / "index.html").write_text(html, "utf-8", "replace")
     return found
+
+
+def left_out(source: Source | None) -> dict[str, str]:
+    """{name: reason} for the main checks that do not apply to `source`."""
+    return {name: reason for name in (*_MAIN, "lazy") if (reason := _obstacle(name, source))}
+
+
+def _obstacle(name: str, source: Source | None) -> str | None:
+    if source is None or (model := sizes_of(source)).standard or name == "enumeration":
+        return None
+    if name not in _FOR_ANY_GRAMMAR:
+        own = not {"model", "models"} & {*CLAIMS[name].setting_names()}
+        return (
+            "It builds its own models." if own else "It is only for the RHM with no empty places."
+        )
+    if model.n_classes == 1:
+        advice = " To train on its tokens, use the task next_token." * (name == "learning_curves")
+        return f"It needs classes, and this grammar has only one.{advice}"
+    if model.varying and name == "one_step":
+        return "It needs a tree of fixed shape, and these rules differ in length."
+    if model.varying and name == "crossing" and usual_size(source) * model.d > _MAX_SAMPLED:
+        return f"It samples every input, which takes too long past P* × d = {_MAX_SAMPLED:,}."
+    return None
 
 
 def _compile_trainer() -> None:
@@ -108,12 +149,21 @@ def _write(claim: Claim[Any], check: Check, folder: Path) -> None:
     save(claim.draw(check.data).figure(check.data), folder / check.name)
 
 
-def _chosen(checks: str | Sequence[str] | None, cnn: bool) -> list[Claim[Any]]:
+def _chosen(
+    checks: str | Sequence[str] | None, cnn: bool, source: Source | None
+) -> list[Claim[Any]]:
     if not checks:
-        return [CLAIMS[name] for name in _MAIN if cnn or not CLAIMS[name].protocol]
+        main = (CLAIMS[name] for name in _MAIN if not _obstacle(name, source))
+        return [claim for claim in main if cnn or not claim.protocol]
     asked = map(claim_named, [checks] if isinstance(checks, str) else checks)
     claims = list({claim.name: claim for claim in asked}.values())
     for claim in claims:
+        if source is not None and (reason := _obstacle(claim.name, source)):
+            others = ", ".join(x for x in _FOR_ANY_GRAMMAR if not _obstacle(x, source))
+            raise rhm.InputError(
+                f"The check {claim.name} does not apply to ({label(source)}). {reason} "
+                f"Choose from {others}."
+            )
         if claim.protocol and not cnn:
             raise rhm.InputError(
                 f"The check {claim.name} trains networks. Leave out --no-cnn (cnn=False)."
@@ -132,6 +182,7 @@ def _settings(claim: Claim[Any], source: Source | None, changes: dict[str, int])
             )
         own = source if claim.takes_grammars else model_of(source)
         wanted |= {"model": own, "models": [own]}
+        wanted |= _FEWER_COUNTS if claim.name == "crossing" and sizes_of(source).varying else {}
     return claim.settings_with({name: wanted[name] for name in wanted if name in names})
 
 
@@ -141,12 +192,13 @@ def _file_names(checks: Iterable[str]) -> list[str]:
 
 
 def _refuse_if_too_large(source: Source, cnn: bool) -> None:
-    model = model_of(source)
-    size = rhm.p_star(model)
+    model = sizes_of(source)
+    size = rhm.p_star(model) if model.standard else usual_size(source)
     if size > _MAX_COUNTED:
         raise rhm.InputError(
             f"P* = {size:.3g} is past the {_MAX_COUNTED:.0e} that can be simulated. Lower m or L."
         )
+    size = learning_curves.first_size(source) if cnn and not model.standard else size
     if cnn and size * model.d > 16 * _MAX_TRAINED:
         raise rhm.InputError(
             f"Training CNNs around P* = {size:.3g} inputs of {model.d:,} tokens would take many "

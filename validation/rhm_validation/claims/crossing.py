@@ -14,7 +14,7 @@ from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.sources import Source
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import label, measured, sizes_around
+from rhm_validation.experiments import exactly_known, measured, sizes_around
 from rhm_validation.fits import power_law
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, P_AXIS, colour, legend, log_axes, model_text, points
@@ -50,7 +50,7 @@ class Settings:
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     calls = []
-    for source in settings.models:
+    for source, name in (exactly_known(x, settings.seed) for x in settings.models):
         p_star = rhm.p_star(source, position=0)
         for P in sizes_around(source, settings.ratios):
             calls.append(
@@ -63,7 +63,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
             )
             rows.append(
                 {
-                    "model": label(source),
+                    "model": name,
                     "p_star": p_star,
                     "P": P,
                     "predicted_signal": rhm.signal(source, position=0),

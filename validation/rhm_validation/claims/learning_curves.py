@@ -15,9 +15,9 @@ import rhm_theory as rhm
 from rhm_simulations.search.thresholds import Reason, Search
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import has_forecast
-from rhm_theory.grammars.sources import Source
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import learning_curves, thresholds
+from rhm_validation.experiments import learning_curves, thresholds, usual_size
 from rhm_validation.fits import power_law
 from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing
@@ -38,6 +38,17 @@ MODELS = (
 )
 RATIOS = (0.5, 1, 2, 3, 4, 8)
 _FORECAST = ["forecast", "forecast_low", "forecast_high"]
+OTHER_GRAMMARS = {
+    "claim": "A trained network nears the best possible error.",
+    "method": (
+        "The matched CNN is trained, or a multilayer perceptron where rules differ in length. Its "
+        "threshold is the P at which the test error has a tenth of the way left from chance to "
+        "the best possible error. No law is known for such a grammar, so the threshold is shown "
+        "beside the exact P* and their ratio is not judged. It must be reached, and new runs at "
+        "larger sizes must confirm it."
+    ),
+}
+"""What a report says for a layered or sparse grammar, which has no n_c m^L."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Settings:
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
+    if not all(sizes_of(x).standard for x in settings.models):
+        return pd.concat([_of_any(runner, x, settings) for x in settings.models], ignore_index=True)
     cnn = sim.Learner()
     curves = learning_curves(
         runner,
@@ -66,6 +79,23 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     return pd.concat([curves.assign(row="curve"), found.assign(row="threshold")], ignore_index=True)
 
 
+def first_size(source: Source) -> float:
+    """Where the search on a layered or sparse grammar starts. Shared weights sum the windows."""
+    return usual_size(source, None if sizes_of(source).varying else "summed")
+
+
+def _of_any(runner: Runner, source: Source, settings: Settings) -> pd.DataFrame:
+    """No size is predicted, so the curve is measured around the threshold, with the same seeds."""
+    learner = sim.Learner("mlp" if sizes_of(source).varying else "cnn")
+    seeds, start = (settings.grammars, settings.seed), first_size(source)
+    found = thresholds(runner, [Search(source, learner, *seeds, tolerance=1.5, start=start)])
+    middle = found["threshold"].fillna(start).item()
+    sizes = {"P": [ratio * middle / 2.5 for ratio in settings.ratios]}
+    curve = learning_curves(runner, [source], [learner], sizes, *seeds)
+    table = pd.concat([curve.assign(row="curve"), found.assign(row="threshold")])
+    return table.assign(p_star_asymptotic=math.nan)
+
+
 def _forecast(source: Source) -> tuple[float, float, float]:
     """Only where it applies: to a model's random grammars, inside the calibrated range."""
     if isinstance(source, rhm.Model) and has_forecast(source):
@@ -78,8 +108,15 @@ def _forecast(source: Source) -> tuple[float, float, float]:
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     curves, found = (data[data["row"] == row] for row in ("curve", "threshold"))
     for row in found.itertuples():
-        if getattr(row, "reason", None) == Reason.TOO_FEW_INPUTS:
+        reason, curve = getattr(row, "reason", None), curves[curves["model"] == row.model]
+        lawless = math.isnan(row.p_star_asymptotic)
+        if reason == Reason.TOO_FEW_INPUTS or (lawless and reason == Reason.BELOW_AT_ONE):
             yield skipped(f"{row.model}: threshold", row.note)
+            continue
+        if lawless:
+            name = f"{row.model}: threshold of the {row.learner.upper()}"
+            yield between(name, row.threshold, 1, stderr=row.stderr)._replace(criterion="reached")
+            yield from _judge_curve(row.model, curve[curve["P"] >= row.threshold], row.threshold)
             continue
         for name, scale in (("(n_c m^L)", row.p_star_asymptotic), ("P*", row.p_star)):
             quantity = f"{row.model}: threshold / {name}"
@@ -89,8 +126,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
             yield between(
                 quantity, row.threshold, size / 2, 2 * size, prediction=size, stderr=row.stderr
             )
-        yield from _judge_curve(row.model, curves[curves["model"] == row.model], row.threshold)
-    if found["threshold"].count() > 2:
+        yield from _judge_curve(row.model, curve, row.threshold)
+    if found.dropna(subset="p_star_asymptotic")["threshold"].count() > 2:
         yield from judge_law(found)
 
 
@@ -130,7 +167,18 @@ def _thresholds(data: pd.DataFrame, ax: Axes, *, against: str) -> None:
     legend(ax, handles=shown)
 
 
+def _beside_p_star(data: pd.DataFrame, ax: Axes) -> None:
+    panels.curves(data[data["row"] == "curve"], ax, collapse=False)
+    for column, name, style in (("p_star", "exact $P^*$", "-"), ("threshold", "threshold", ":")):
+        sizes = data.loc[(data["row"] == "threshold") & (data[column] < np.inf), column]
+        if len(sizes):
+            ax.vlines(sizes, 0, 1, "black", style, lw=0.8, label=name)
+    legend(ax, below=True)
+
+
 def draw(data: pd.DataFrame) -> Drawing:
+    if data["p_star_asymptotic"].isna().all():
+        return Drawing({"curves": _beside_p_star}, height=3.2)
     return Drawing(
         {
             "collapse": partial(_curves, collapse=True),

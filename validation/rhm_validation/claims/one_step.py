@@ -16,7 +16,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_theory.feasibility import has_synonyms
 from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import label, measured, sizes_around
+from rhm_validation.experiments import exactly_known, measured, sizes_around
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
 from rhm_validation.verdicts import SIGMAS, Verdict, between, skipped, within_error
@@ -50,23 +50,25 @@ class Settings:
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     cases = [
-        (x, P)
-        for x in settings.models
+        (x, name, P)
+        for x, name in (exactly_known(each, settings.seed) for each in settings.models)
         if has_synonyms(sizes_of(x).levels[-1])
         for P in sizes_around(x, settings.ratios)
     ]
     calls = [
-        {"source": x, "P": P, "trials": settings.trials, "seed": settings.seed} for x, P in cases
+        {"source": x, "P": P, "trials": settings.trials, "seed": settings.seed} for x, _, P in cases
     ]
     rows = [
-        (label(x), rhm.p_star(x, position=0), P, rhm.one_step_sensitivity(x, P), *found.values())
-        for (x, P), found in zip(
+        (name, rhm.p_star(x, position=0), P, rhm.one_step_sensitivity(x, P), *found.values())
+        for (x, name, P), found in zip(
             cases, measured(runner, SENSITIVITY, calls, "One step"), strict=True
         )
     ]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         rows, columns=["model", "p_star", "P", "predicted", "sensitivity", "stderr"]
-    ).assign(near_limit=[_near_limit(x) for x, _ in cases])
+    ).assign(near_limit=[_near_limit(x) for x, _, _ in cases])
+    layered = [isinstance(x, rhm.LayeredGrammar) for x, _, _ in cases]
+    return table.assign(layered=layered) if any(layered) else table
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
@@ -76,7 +78,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
         name = f"{row.model}: sensitivity at P = {row.P:,}"
         yield within_error(name, row.predicted, row.sensitivity, row.stderr, at_least=_TOLERANCE)
     for model, rows in data[data["p_star"] < np.inf].groupby("model", sort=False):
-        yield from _judge_p_star(model, rows)
+        if not rows.iloc[0].get("layered"):  # whose curve has a floor, so its odds are not P* / P
+            yield from _judge_p_star(model, rows)
 
 
 def _judge_p_star(model: str, rows: pd.DataFrame) -> Iterator[Verdict]:
@@ -110,10 +113,11 @@ def _collapse(data: pd.DataFrame, ax: Axes) -> None:
         ax.plot(ratios, rows["predicted"], color=colour(k), lw=0.6)
         points(ax, ratios, rows["sensitivity"], rows["stderr"], k, model_text(model), mfc="none")
     x = np.geomspace(0.08, 12, 100)
-    ax.plot(x, 1 / (1 + x), color="black", label="$1/(1+P/P^*)$", zorder=1)
+    if "layered" not in data or not data["layered"].all():
+        ax.plot(x, 1 / (1 + x), color="black", label="$1/(1+P/P^*)$", zorder=1)
     ax.plot([], [], color=GREY, lw=0.6, label="each model's exact curve")
     log_axes(ax, "$P/P^*$", "synonymic sensitivity after one step", log_y=False)
-    ax.set_ylim(0, 1.02)
+    ax.set_ylim(0, max(1.02, ax.get_ylim()[1]))
     legend(ax, loc="lower left")
 
 

@@ -7,7 +7,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
@@ -46,7 +45,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 
 def _exponents(data: pd.DataFrame) -> pd.DataFrame:
-    """In r, with a row for each seed and a column for each (learner, s, L). NaN if one is missing."""
+    """In r, with a row for each seed and a column for each (learner, s, L)."""
     logs = np.log(data.pivot(index=["learner", "s", "L", "seed"], columns="r", values="threshold"))
     x = np.log(logs.columns.to_numpy(float))
     return (logs @ ((x - x.mean()) / x.var() / len(x))).unstack(["learner", "s", "L"])
@@ -78,7 +77,7 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="sparse",
-    statement="With r places for each child, the CNN's threshold grows as r^s and the LCN's as r^L.",
+    statement="With r places for each child, the exponent of a CNN in r rises with s, as in r^s.",
     method=(
         "The sparse RHM puts each child in one of r = s₀ + 1 places. The exact P* of patch counts "
         "summed over all windows grows as r^s, and that of one token as r^L. The published fits "

@@ -1,0 +1,75 @@
+"""Every input of a small grammar, from its rules alone. It shares no code with the theory."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+from itertools import combinations, product
+
+import rhm_theory as rhm
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.rules import Rules
+from rhm_theory.grammars.strings import derivations
+
+String = tuple[int, ...]
+_MAX_TOKENS = 400_000
+
+
+def top_that_fits(grammar: AnyGrammar) -> AnyGrammar | None:
+    """The grammar, less as few of its bottom levels as leaves few enough inputs to list."""
+    for L in range(grammar.model.L, 0, -1):
+        model = (top := _top(grammar, L)).model
+        cells = max(x.rules * x.layouts + x.v for x in model.levels) * model.n_classes
+        if model.d < _MAX_TOKENS and (derivations(top) + cells) * model.d < _MAX_TOKENS:
+            return top
+    return None
+
+
+def _top(grammar: AnyGrammar, L: int) -> AnyGrammar:
+    if L == grammar.model.L:
+        return grammar
+    if not isinstance(grammar, rhm.Grammar):
+        return rhm.LayeredGrammar(grammar._layers[:L], grammar.model.prior)
+    levels = grammar.model.levels[:L]
+    unequal = {L - k: x.weights().tolist() for k, x in enumerate(levels) if x.probabilities}
+    dense = rhm.Grammar.from_rules(grammar.rules[:L], [x.v for x in levels], probabilities=unequal)
+    sparse = {k: x for k, x in grammar.model.to_dict().items() if k in ("sparsity", "placement")}
+    return rhm.Grammar(rhm.Model(**dense.model.to_dict(), **sparse), dense.rules)
+
+
+def every_input(grammar: AnyGrammar) -> Iterator[tuple[String, int, Fraction]]:
+    """Each string with each class that yields it, and their exact joint probability."""
+    layers = grammar._layers
+
+    @cache
+    def yields(depth: int, symbol: int | None) -> dict[String, Fraction]:
+        """None is an empty place, which becomes the symbol after the last token."""
+        if symbol is None:
+            width = math.prod(x.places for x in grammar.model.levels[depth:])
+            return {(layers[-1].v,) * width: Fraction(1)}
+        if depth == len(layers):
+            return {(symbol,): Fraction(1)}
+        law: dict[String, Fraction] = defaultdict(Fraction)
+        for children, weight in _rewrites(layers[depth], symbol):
+            for parts in product(*(yields(depth + 1, x).items() for x in children)):
+                law[sum((x for x, _ in parts), ())] += weight * math.prod(p for _, p in parts)
+        return law
+
+    for label, prior in enumerate(grammar._prior(exact=True)):
+        yield from ((string, label, prior * p) for string, p in yields(0, label).items())
+
+
+def _rewrites(rules: Rules, parent: int) -> Iterator[tuple[list[int | None], Fraction]]:
+    """Each of a parent's rules, in each of its layouts."""
+    own, r = rules.parent == parent, rules.placement.r if rules.placement else 1
+    for row, weight in zip(rules.children[own], rules.weights(exact=True)[own], strict=True):
+        children = row[row >= 0].tolist()
+        places = range(len(children) * r)
+        if rules.placement and rules.placement.kind == "any":
+            layouts = list(combinations(places, len(children)))
+        else:
+            layouts = list(product(*(places[k : k + r] for k in places[::r])))
+        for layout in layouts:
+            held = dict(zip(layout, children, strict=True))
+            yield [held.get(place) for place in places], weight / len(layouts)
