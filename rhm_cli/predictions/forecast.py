@@ -21,7 +21,7 @@ def cnn_forecast(model: Sizes) -> Part:
         f"with a 90% interval from {number(found.low)} to {number(found.high)}",
     ]
     if found.extrapolated:
-        text.append(f"  It is extrapolated beyond the calibrated {', '.join(found.outside)}.")
+        text.append(f"  It is extrapolated beyond the tested {', '.join(found.outside)}.")
     if math.log10(found.threshold) > model_of(model).log10_p_max:
         text.append("  It is above P_max, so the CNN may never get there on different inputs.")
     content = {**vars(found), "extrapolated": found.extrapolated, "method": "calibrated"}

@@ -19,12 +19,12 @@ RANGES = {
     "s": (2, 4),
     "L": (2, 5),
     "v": (3, 32),
-    "m": (2, 32),
+    "m": (2, 20),
     "n_c": (2, 32),
-    "n_c m^L": (50, 100_000),
+    "n_c m^L": (50, 12_000),
     "P_max / (n_c m^L)": (4, math.inf),
 }
-"""The sizes that the calibration covers."""
+"""The sizes at which the forecast was tested on models that it was not fitted to."""
 
 _NORMAL_95 = 1.6448536269514722
 
@@ -40,7 +40,7 @@ class Forecast:
     low, high
         A 90% interval for that threshold, as measured on about ten grammars.
     outside
-        The sizes of the model that lie outside the calibrated range.
+        The sizes of the model that lie outside the tested range.
     """
 
     threshold: float
@@ -50,7 +50,7 @@ class Forecast:
 
     @property
     def extrapolated(self) -> bool:
-        """Whether the model is outside the calibrated range, where the interval is untested."""
+        """Whether the model is outside the range in which the forecast was tested."""
         return bool(self.outside)
 
     def __repr__(self) -> str:

@@ -12,7 +12,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from paper_figures.calibrate import TABLE, calibration_table
 from paper_figures.gallery import committed_table
-from rhm_theory.calibrated.forecast import baseline, coordinates
+from rhm_theory.calibrated.forecast import RANGES, baseline, coordinates
 from rhm_validation.calibration.draw import calibration_models
 from rhm_validation.calibration.fit import fitted, models_of
 
@@ -72,7 +72,7 @@ def test_the_tables_hold_the_drawn_models_and_share_none():
         ({"v": 33}, ("v",)),
         ({"L": 6}, ("L",)),
         ({"L": 2}, ("P_max / (n_c m^L)",)),
-        ({"v": 32, "m": 32}, ("n_c m^L",)),
+        ({"v": 32, "m": 20}, ("n_c m^L",)),
         ({"m": 1}, ("m", "n_c m^L", "P_max / (n_c m^L)")),
         ({"L": 100}, ("L", "n_c m^L")),
     ],
@@ -150,3 +150,11 @@ def test_a_plan_counts_the_runs_that_the_sweep_makes():
     assert found["runs"].sum() == sim.sweep(spec, dry_run=True).total == 6
     assert list(found["grammar"]) == [*(x.digest for x in grammars), ""]
     assert "multiple of v" in found.attrs["skipped"][0]
+
+
+def test_the_range_ends_where_the_test_on_new_models_does():
+    tested = committed_table("forecast").rename(
+        columns={"n_classes": "n_c", "p_star_asymptotic": "n_c m^L"}
+    )
+    for size in ("s", "L", "v", "m", "n_c", "n_c m^L"):
+        assert RANGES[size][1] == pytest.approx(tested[size].max(), rel=0.06), size

@@ -14,9 +14,11 @@ from rhm_validation.calibration.draw import Draw, drawn, known_models, measured
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, LAW, legend, log_axes, points
-from rhm_validation.prose import span
+from rhm_validation.prose import markdown_table, span
 from rhm_validation.references import DERIVED
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, between, decisive
+
+_RMS = 0.12
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def _covered(data: pd.DataFrame) -> pd.Series:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    yield between("rms of ln(threshold / forecast)", _rms(data), high=0.12)
+    yield decisive(between("rms of ln(threshold / forecast)", _rms(data), high=_RMS))
     yield between("share inside the 90% interval", _covered(data).mean(), low=0.8, prediction=0.9)
 
 
@@ -69,16 +71,33 @@ def _ratios(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax)
 
 
+def _misses(rows: pd.DataFrame) -> pd.Series:
+    return np.log(rows["threshold"] / rows["forecast"]).abs()
+
+
 def findings(data: pd.DataFrame) -> str:
     law, exact = (
         np.log(data["threshold"] / data[x]).std() for x in ("p_star_asymptotic", "p_star")
     )
     noise = math.sqrt(((data["stderr"] / data["threshold"]) ** 2).mean())
+    names = ["n_c m^L up to 300", "n_c m^L from 300 to 3000", "n_c m^L above 3000"]
+    sizes = pd.cut(data["p_star_asymptotic"], [0, 300, 3000, math.inf], labels=names)
+    groups = [*data.groupby("L = " + data["L"].astype(str)), *data.groupby(sizes, observed=True)]
+    table = markdown_table(
+        ["Models", "Number", "rms error", "Largest error", "Inside the 90% interval"],
+        (
+            [name, f"{len(x)}", f"{_rms(x):.2f}", f"{_misses(x).max():.2f}", f"{_covered(x).sum()}"]
+            for name, x in groups
+        ),
+    )
     return (
         f"On {len(data)} models with n_c m^L from {span(data['p_star_asymptotic'], ',.0f')}, the "
-        f"rms of ln(threshold / forecast) is {_rms(data):.3f}, and {_covered(data).sum()} "
-        f"thresholds are inside their interval. The measurements' own noise is {noise:.3f}. The "
-        f"best constant times n_c m^L leaves {law:.2f}, and the best constant times P* {exact:.2f}."
+        f"rms of ln(threshold / forecast) is {_rms(data):.3f}. That is no bound: "
+        f"{(_misses(data) > _RMS).sum()} models miss by more than {_RMS}, and the deepest and "
+        f"the largest miss most. The measurements' own noise is {noise:.3f}. The best constant "
+        f"times n_c m^L leaves {law:.2f}, and the best constant times P* {exact:.2f}. A model "
+        "beyond the sizes tested here is marked as extrapolated, and [`law`](#law) tries the "
+        f"forecast on larger ones.\n\n{table}"
     )
 
 
@@ -89,12 +108,12 @@ def _from_the_law(data: pd.DataFrame) -> pd.DataFrame:
 
 CLAIM = Claim(
     name="forecast",
-    statement="The calibrated forecast gives the default CNN's threshold to 12%.",
+    statement=f"The forecast of the CNN's threshold has an rms error below {_RMS} in the logarithm.",
     method=(
         "The forecast is fitted to measured thresholds, not derived. These models were drawn and "
         "measured after that fit was frozen, and none is among those that it was fitted to. The "
-        "rms of ln(threshold / forecast) must be at most 0.12, and the 90% interval must cover at "
-        "least 80% of the thresholds."
+        "rms of ln(threshold / forecast) over all of them decides. The 90% interval should also "
+        "cover at least 80% of the thresholds."
     ),
     settings=Settings(),
     tiny=Settings([Draw(2, 0, 50, 70, 6e5)]),
