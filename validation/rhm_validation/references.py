@@ -42,6 +42,16 @@ class Work:
 _CAGNETTA, _FAVERO, _WYART = "Cagnetta, Francesco", "Favero, Alessandro", "Wyart, Matthieu"
 _NEURIPS = {"booktitle": "Advances in Neural Information Processing Systems"}
 
+
+def _icml(meeting: str, volume: str, pages: str) -> dict[str, str]:
+    return {
+        "booktitle": f"Proceedings of the {meeting} International Conference on Machine Learning",
+        "series": "Proceedings of Machine Learning Research",
+        "volume": volume,
+        "pages": pages,
+    }
+
+
 _WORKS = (
     Work(
         "cagnetta2024random",
@@ -74,12 +84,7 @@ _WORKS = (
         "features",
         2025,
         "2505.07067",
-        {
-            "booktitle": "Proceedings of the 42nd International Conference on Machine Learning",
-            "series": "Proceedings of Machine Learning Research",
-            "volume": "267",
-            "pages": "6149--6164",
-        },
+        _icml("42nd", "267", "6149--6164"),
     ),
     Work(
         "cagnetta2025scaling",
@@ -107,12 +112,7 @@ _WORKS = (
         "How Deep Networks Learn Sparse and Hierarchical Data: the Sparse Random Hierarchy Model",
         2024,
         "2404.10727",
-        {
-            "booktitle": "Proceedings of the 41st International Conference on Machine Learning",
-            "series": "Proceedings of Machine Learning Research",
-            "volume": "235",
-            "pages": "48369--48389",
-        },
+        _icml("41st", "235", "48369--48389"),
     ),
     Work(
         "canatar2021spectral",
@@ -204,11 +204,12 @@ _WORKS = (
     ),
     Work(
         "parley2026parse",
-        "misc",
+        "inproceedings",
         ("Parley, Jack T.", _CAGNETTA, _WYART),
         "Deep networks learn to parse uniform-depth context-free languages from local statistics",
         2026,
         "2602.06065",
+        _icml("43rd", "306", "97283--97321"),
     ),
     Work(
         "rhm-theory",
