@@ -136,9 +136,8 @@ def _from_file(path: Path, given: dict[str, Any], order: Text, first: int | None
     v: Any = given.get("v")
     if v is not None:
         v = [whole_number("v", x) for x in v] if isinstance(v, list) else whole_number("v", v)
-    found = load_grammar(
-        path, v=v, order=order, first_symbol=first, s=given.get("s"), L=given.get("L")
-    )
+    others = {name: given.get(name) for name in ("s", "L", "placement")}
+    found = load_grammar(path, v=v, order=order, first_symbol=first, **others)
     if isinstance(found, rhm.LayeredGrammar):
         sizes = found.model.columns()
         for name in (k for k, x in given.items() if str(sizes.get(k)) != str(x).strip()):

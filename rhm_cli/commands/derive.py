@@ -9,7 +9,7 @@ from rhm_cli.model_options import with_source
 from rhm_cli.options import Json, Unit
 from rhm_cli.output import emit
 from rhm_theory import units
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.grammars.sources import Source
 
 
 @with_source
@@ -20,7 +20,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Derive the signal and P* with sympy, in general or for a model."""
-    derivation = rhm.derive(model_of(source) if source else None, unit=cast(units.Unit, unit))
+    derivation = rhm.derive(source, unit=cast(units.Unit, unit))
     printable = (step.printable() for step in derivation.steps)
     steps = [{key: str(value) for key, value in vars(step).items()} for step in printable]
     content = {"steps": steps, "latex": derivation.latex()}

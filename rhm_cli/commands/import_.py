@@ -7,7 +7,7 @@ import typer
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_cli.options import Folder, Json, option
+from rhm_cli.options import Folder, Json, Text, option
 from rhm_cli.output import emit, table
 
 _HEADINGS = {
@@ -18,6 +18,7 @@ _HEADINGS = {
     "status": "status",
     "may_overlap": "test may overlap training",
 }
+_LOSSES = {"last_test_loss": "last test loss (nats)", "best_loss": "floor"}
 _NOTES = {
     "unknown": "have an unknown status: nothing shows that they converged. Curves use them.",
     "out_of_steps": "did not converge, and are left out of curves.",
@@ -42,10 +43,32 @@ def command(
     merge: Annotated[
         bool, typer.Option("--merge", help="Let rows of different tables share a series.")
     ] = False,
+    placement: Annotated[
+        Text, option("--placement", help="Of sparse runs: blocks or any.", metavar="NAME")
+    ] = None,
+    task: Annotated[
+        Text, option("--task", help="Of tables: class, token or next_token.", metavar="NAME")
+    ] = None,
+    grammar: Annotated[
+        Path | None, option("--grammar", help="The one grammar of tables' runs.", metavar="FILE")
+    ] = None,
+    bits: Annotated[
+        bool | None, typer.Option("--bits/--nats", help="The unit of tables' losses.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Read the published codes' results, and tables of runs, into a result folder."""
-    found = sim.import_runs(paths, out, percent=percent, stop_loss=stop_loss, merge=merge)
+    found = sim.import_runs(
+        paths,
+        out,
+        percent=percent,
+        stop_loss=stop_loss,
+        merge=merge,
+        placement=placement,
+        task=task,
+        grammar=grammar,
+        bits=bits,
+    )
     runs = found.runs
     skipped = [
         f"Skipped {file}: {reason.removeprefix(f'{file}: ').removeprefix(f'{file}, ')}"
@@ -53,9 +76,9 @@ def command(
     ]
     if runs.empty and (skipped or not any(path.is_file() for path in paths)):
         raise rhm.InputError("\n".join(["No run could be imported.", *(skipped or [_NONE])]))
-    rows = runs[[*_HEADINGS, "seed", "last_relative_error", "last_test_loss"]].to_dict("records")
-    losses = {"last_test_loss": "last test loss"} if runs["last_test_loss"].notna().any() else {}
-    text = [table(rows[:_SHOWN], _HEADINGS | losses), *["  ..."] * (len(rows) > _SHOWN), *skipped]
+    rows = runs[[*_HEADINGS, "seed", "last_relative_error", *_LOSSES]].to_dict("records")
+    headings = _HEADINGS | (_LOSSES if runs["last_test_loss"].notna().any() else {})
+    text = [table(rows[:_SHOWN], headings), *["  ..."] * (len(rows) > _SHOWN), *skipped]
     statuses = runs["status"].value_counts().to_dict()
     text += [f"{statuses[x]} run(s) {note}" for x, note in _NOTES.items() if x in statuses]
     unfinished = runs.loc[runs["status"] == "out_of_steps", "train_loss"].dropna()

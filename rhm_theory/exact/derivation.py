@@ -5,15 +5,21 @@ Nothing here uses `formulas`; the tests prove that the two agree.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import sympy as sp
 
+from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_theory.model import Model
+from rhm_theory.support.inputs import InputError
 from rhm_theory.units import Site, Unit
 
 v, m, s, L, n_c, ell = sp.symbols("v m s L n_c ell", positive=True, integer=True)
 F, P, S, Q, c, lam, epsilon = sp.symbols("F P S Q c lambda epsilon", positive=True)
+r, K = sp.symbols("r K", positive=True, integer=True)
+i, p = sp.symbols("i p", nonnegative=True, integer=True)
+w, W, phi = sp.symbols("w W phi", positive=True)
 _P_STAR = sp.Symbol("P^*")
 _ABOUT = r"\approx"
 _MAX_PRINTED = 10**4299  # Python refuses to write longer integers
@@ -75,13 +81,40 @@ def _equation(step: Step, show: Callable[[Any], str], about: str) -> str:
     return equation
 
 
-def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
+def _layouts(placement: str) -> tuple[Any, Any]:
+    """The number of layouts, and of those that put child i at place p."""
+    if placement == "blocks":
+        return r**s, r ** (s - 1) * sp.KroneckerDelta(i, sp.floor(p / r))
+    return sp.binomial(s * r, s), sp.binomial(p, i) * sp.binomial(s * r - 1 - p, s - 1 - i)
+
+
+@cache
+def _placed(placement: str, size: int, sparsity: int) -> dict[Any, Any]:
+    """K, and the means of w and W over a node's places."""
+    count, ways = (x.subs({s: size, r: sparsity + 1}) for x in _layouts(placement))
+    places = size * (sparsity + 1)
+    shares = [
+        ways.xreplace({i: sp.Integer(child), p: sp.Integer(place)}) / count
+        for child in range(size)
+        for place in range(child, places - size + child + 1)  # its siblings need room
+    ]
+    return {K: count, w: sum(shares) / places, W: sum(x**2 for x in shares) / places}
+
+
+def derive(model: Source | None = None, *, unit: Unit = "patch") -> Derivation:
     """Derive the mean signal, P*, its limit as v → ∞ and its expansion in 1/v.
 
     Without a model the result is symbolic, and the expansion is for s = 2. With one, the
     derivation allows for its levels and rule probabilities, and ends with its exact values.
+    For a sparse model those are means over the positions. A `Grammar` stands for its model.
     """
-    site = Site.of(model or Model(2, 2, L=1), unit)
+    sizes = Model(2, 2, L=1) if model is None else sizes_of(model)
+    if not isinstance(sizes, Model):
+        raise InputError(
+            f"The derivation is for the RHM, dense or sparse, and none is known for {sizes}. Give "
+            "a Model. The functions signal and p_star (rhm predict) take any grammar."
+        )
+    site, sparse = Site.of(sizes, unit), sizes.sparsity > 0
     steps: list[Step] = []
 
     def step(name: str, explanation: str, left: Any, right: Any) -> Any:
@@ -104,6 +137,29 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
         "Q'",
         F * Q + (1 - F * Q) * c,
     )
+    if sparse:
+        count, ways = _layouts(sizes.placement)
+        step(
+            "layouts",
+            "A node puts its s children, in order, among s r places, where r is the sparsity plus "
+            f"1. With the placement {sizes.placement}, the equally likely layouts number:",
+            K,
+            count,
+        )
+        step(
+            "weights",
+            "Counting from 0, the share of layouts that put child i at place p is:",
+            "w_i",
+            sp.powsimp(ways / count),
+        )
+        following = step(
+            "sparse_recursion",
+            "Let w be the sum of these shares at one place, and W the sum of their squares. Let Q "
+            "now be conditional on both inputs filling the place. They fill it with the same "
+            "child, as above, or with children of different slots, which agree by chance:",
+            "Q'",
+            W / w**2 * following + (1 - W / w**2) / v,
+        )
     shrink = step(
         "shrink",
         "The recursion is linear in Q, with slope:",
@@ -121,25 +177,42 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
     )
     at_root = n_c * (1 / n_c - 1 / n_c**2) ** 2 + n_c * (n_c - 1) * (1 / n_c**2) ** 2
     depth, share = (L, 1) if site.patch is None else (L - 1, F)
+    if sparse:
+        gap, share, shrink = gap * w ** (2 * ell), share / K if site.patch else 1, shrink * w**2
     signal = step(
         "signal",
         "The signal of the class with itself is multiplied by that gap"
-        + (", and a patch shares its parent's signal among its rules." if site.patch else "."),
+        + " and by the chance that both inputs fill the position" * sparse
+        + (", and a patch shares its parent's signal among its rules" if site.patch else "")
+        + (" and layouts." if sparse and site.patch else "."),
         S,
         sp.factor(at_root) * gap.subs(ell, depth) * share,
     )
     one_sample = (1 - 1 / n_c) ** 2 + (n_c - 1) / n_c**2
     noise = step(
         "noise",
-        "The estimate is a mean of P independent terms, all of the same norm. Its variance is:",
+        "The estimate is a mean of P independent terms, all of the same norm"
+        + " unless the position is empty. It is filled with the probability phi, which is the "
+        "product of the levels' w" * sparse + ". Its variance is:",
         "N",
-        (sp.expand(one_sample) - S) / P,
+        (sp.expand(one_sample) * (phi if sparse else 1) - S) / P,
     )
     (crossing,) = sp.solve(noise - S, P)
     crossing = sp.factor(crossing + 1) - 1
     step("crossing", "Solve signal = noise for P.", _P_STAR, crossing)
 
-    law, plain = _P_STAR + 1, model is None or model.uniform
+    if sparse and sizes.placement == "blocks" and isinstance(sizes.s, int):
+        ratio = sp.simplify(crossing + 1).subs(S, signal)
+        ratio = ratio.subs({lam: lam * W / w**2, phi: w**depth}) / ratio.subs({phi: 1, w: 1, K: 1})
+        step(
+            "sparse_factor",
+            "Each place can hold only one child, so w is 1/r and W is its square. So the ratio R "
+            "of P* + 1 to that of the dense model is:",
+            "R",
+            sp.powsimp(ratio.subs({w: 1 / r, W: 1 / r**2, K: count})),
+        )
+
+    law, plain = _P_STAR + 1, sizes.uniform
     if plain:
         reduced = sp.powsimp(sp.simplify(crossing.subs(S, signal) + 1)).subs(F, 1 / m)
         correction = sp.factor(F / shrink)
@@ -147,7 +220,7 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
         step("p_star", "With equally likely rules:", _P_STAR, general - 1)
         limit = general.subs(correction, sp.limit(correction.subs(s, s + 1), v, sp.oo))
         step("limit", "As v grows, at fixed m and s:", law, limit)
-        size = model.s if model else 2
+        size = sizes.s
         scaled = sp.cancel(correction.subs(s, size).subs(v, 1 / epsilon))
         series = sp.series(scaled, epsilon, 0, 3).removeO() ** depth
         terms = [
@@ -158,24 +231,35 @@ def derive(model: Model | None = None, *, unit: Unit = "patch") -> Derivation:
     if model is None:
         return Derivation(tuple(steps))
 
-    shrinks = [shrink.subs({F: sp.Rational(x.collision), s: x.s}) for x in site.path]
+    # The signal is linear in each level's W, and the noise in its w, so their means will do.
+    placed = [_placed(sizes.placement, x.s, sizes.sparsity) for x in sizes.levels]
+    shrinks = [
+        shrink.subs({F: sp.Rational(x.collision), s: x.s, **means})
+        for x, means in zip(site.path, placed, strict=False)
+    ]
+    filled = sp.Mul(*(means[w] for means in placed[: len(site.path)]))
     values = [each.subs(v, x.v) for each, x in zip(shrinks, site.path, strict=True)]
-    top = signal.subs(lam, 1).subs(
-        {n_c: model.n_classes, F: sp.Rational(model.levels[-1].collision)}
+    top = signal.subs({lam: 1, w: 1}).subs(
+        {n_c: sizes.n_classes, F: sp.Rational(sizes.levels[-1].collision), K: placed[-1][K]}
     )
 
     def p_star(factors: list[Any]) -> Any:
-        return crossing.subs({n_c: model.n_classes, S: top * sp.Mul(*factors)})
+        return crossing.subs({n_c: sizes.n_classes, phi: filled, S: top * sp.Mul(*factors)})
 
-    if not plain:
+    if sparse:
+        step("filled", "On average over the positions:", phi, filled)
+        text = "Each level has its own factor, with W averaged over its places. From the root down:"
+        step("shrinks", text, lam * w**2, sp.Tuple(*values))
+    elif not plain:
         step("shrinks", "Each level has its own slope. From the root down:", lam, sp.Tuple(*values))
+    if not plain:
         limits = [sp.limit(each, v, sp.oo) for each in shrinks]
         limit = step("limit", "As every v grows:", law, p_star(limits) + 1)
         slopes = [
             sp.cancel((end / each).subs(v, 1 / epsilon)).diff(epsilon).subs(epsilon, 0)
             for each, end in zip(shrinks, limits, strict=True)
         ]
-        first_order = sum(a / sp.Symbol(f"v_{model.L - k}") for k, a in enumerate(slopes))
+        first_order = sum(a / sp.Symbol(f"v_{sizes.L - k}") for k, a in enumerate(slopes))
         step("expansion", "To first order in each level's 1/v:", law, limit * (1 + first_order))
     step("signal_value", "For this model the mean signal is exactly:", S, top * sp.Mul(*values))
     step("p_star_value", "It meets the noise at:", _P_STAR, p_star(values))

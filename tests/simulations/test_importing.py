@@ -30,7 +30,7 @@ def folder(tmp_path):
     two_pickles(files / "layerwise", hl_config(), {"train_error": 1.0, "test_error": 0.875})
     two_pickles(files / "kernel.pkl", hl_config(kernel="laplace"), {"err": 0.375})
     two_pickles(files / "killed.pkl", hl_config(ptr=20))
-    two_pickles(files / "auto.pk", rhm_config(mode="auto"), {"dynamics": [state(5, 0.75)]})
+    two_pickles(files / "other.pk", rhm_config(mode="denoise"), {"dynamics": [state(5, 0.75)]})
     (files / "cut.pt").write_bytes((files / "plain.pt").read_bytes()[:300])
     return files
 
@@ -52,7 +52,7 @@ def test_both_codes_import_with_the_right_errors(folder, tmp_path):
     assert runs.loc["plain.pt", "relative_error"] == 0.75
     for name, reason in (
         ("killed.pkl", "no test result"),
-        ("auto.pk", "classification"),
+        ("other.pk", "Its mode is 'denoise'"),
         ("cut.pt", "damaged"),
     ):
         assert reason in found.skipped.pop(str(folder / name))

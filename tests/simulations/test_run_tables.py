@@ -110,10 +110,10 @@ def test_zipf_levels(bring, columns, cells, zipf):
     assert runs["p_star"].tolist() == [rhm.p_star(rhm.Model(8, 4, L=3, zipf=zipf))]
 
 
-def test_an_assumed_zipf_level_is_said_and_a_token_row_refused(bring):
+def test_an_assumed_zipf_level_is_said_and_an_unknown_task_refused(bring):
     with pytest.warns(UserWarning, match="bottom level"):
         bring(f"{HEAD},zipf\n8,4,3,500,0.5,1\n")
-    assert "line 2: the task is 'last'" in bring(f"{HEAD},mode\n8,4,3,500,0.5,last\n")
+    assert "line 2: the task is 'first'" in bring(f"{HEAD},mode\n8,4,3,500,0.5,first\n")
 
 
 def test_an_export_imports_as_the_same_series(bring, tmp_path):

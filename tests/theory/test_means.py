@@ -122,6 +122,29 @@ def test_the_derivation_takes_any_model():
     assert float(expansion) == pytest.approx(rhm.p_star(large, unit="token") + 1, rel=1e-7)
 
 
+@pytest.mark.parametrize("unit", ["patch", "token"])
+@pytest.mark.parametrize("placement", ["blocks", "any"])
+def test_the_sparse_derivation_gives_the_exact_values(unit, placement):
+    for sizes in ({"v": 4, "m": 2, "L": 3}, {"v": [3, 5], "m": [2, 4], "s": [3, 2], "zipf": 1}):
+        model = rhm.Model(**sizes, sparsity=2, placement=placement)
+        derived = rhm.derive(model, unit=unit)
+        assert derived["signal_value"] == rhm.signal(model, unit=unit, exact=True)
+        assert derived["p_star_value"] == rhm.p_star(model, unit=unit, exact=True)
+        large = rhm.Model(**{**model.to_dict(), "v": 10**9})
+        assert float(derived["limit"]) == pytest.approx(rhm.p_star(large, unit=unit) + 1)
+        if placement == "blocks" and "s" not in sizes:
+            power = symbols.L + (symbols.s - 1) * int(unit == "patch")
+            assert derived["sparse_factor"] == symbols.r**power
+
+
+def test_only_the_rhm_is_derived(rhm_command):
+    assert "P^* = 4049" in rhm_command("derive -v 4 -m 2 -L 3 --sparsity 2").out
+    family = rhm.Family("unequal", v=4, m=2, L=2)
+    for source in (family, rhm.LayeredGrammar.from_text("S -> 'a' 'b'")):
+        with pytest.raises(rhm.InputError, match="none is known"):
+            rhm.derive(source)
+
+
 def test_a_derivation_shows_as_mathematics_and_has_a_short_repr():
     derived = rhm.derive(rhm.Model(v=8, m=8, L=3))
     assert len(repr(derived)) < 80 and "$$ P^{*} = 5183 $$" in derived._repr_markdown_()

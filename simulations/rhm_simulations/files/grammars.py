@@ -6,6 +6,7 @@ from typing import Any
 
 from rhm_theory.grammars import files, layouts
 from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.grammars.layered import interpret, read_grammar
 from rhm_theory.support.kinds import kind_of
 from rhm_theory.support.storage import PathLike, existing_file, naming
@@ -19,33 +20,42 @@ def load_grammar(
     first_symbol: int | None = None,
     s: int | None = None,
     L: int | None = None,
+    placement: str | None = None,
 ) -> Any:
     """Read any grammar file, a result file of either published code, or saved tensors.
 
     It gives a `Grammar` if the file holds an RHM, and otherwise a `LayeredGrammar`. Only a
     transition tensor needs the depth `L`. Where a result file holds no rules, the grammar is
-    rebuilt from its seed.
+    rebuilt from its seed. A result file of the sparse model needs its rules, and the `placement`.
     """
     file = existing_file(path, 2000)
     if not kind_of(file).is_pickled:
         return read_grammar(file, layouts.Layout(v, order, first_symbol, s), L)
     with naming(path):
-        return _from_pickle(file, layouts.Layout(v, order, first_symbol, s, assume_ours=False), L)
+        layout = layouts.Layout(v, order, first_symbol, s, assume_ours=False)
+        return _from_pickle(file, layout, L, placement)
 
 
-def _from_pickle(file: Path, layout: layouts.Layout, L: int | None) -> AnyGrammar:
-    from rhm_simulations.files.published import PublishedFile, checkpoint_families
+def _from_pickle(
+    file: Path, layout: layouts.Layout, L: int | None, placement: str | None
+) -> AnyGrammar:
+    from rhm_simulations.files.foreign import with_sparsity
+    from rhm_simulations.files.published import PublishedFile, checkpoint_families, options_in
     from rhm_simulations.files.unpickling import read_objects
 
     content = read_objects(file)[0]
     published = {"config", "args", "state", "num_layers"}
     if isinstance(content, dict) and not published & content.keys():
         files.require_rules(content)
-        return interpret({"rules": content.get("rules", content)}, layout, L)
+        content = {"rules": content, **content}
     if isinstance(content, dict) and "rules" in content and "config" not in content:
-        return interpret({"rules": content["rules"]}, layout, L)
+        grammar = interpret({"rules": content["rules"]}, layout, L)
+        if not isinstance(grammar, Grammar):
+            return grammar
+        options = {**content, **(options_in(content.get("args")) or {})}
+        return Grammar(with_sparsity(grammar.model, options, placement), grammar.rules)
     if isinstance(content, list | tuple) or getattr(content, "ndim", None) == 4:
         return interpret({"rules": content}, layout, L)
     if getattr(content, "ndim", None) == 3:
         return interpret({"tensor": content}, layout, L)
-    return PublishedFile.read(file, checkpoint_families(file.parent).get(file)).grammar()
+    return PublishedFile.read(file, checkpoint_families(file.parent).get(file)).grammar(placement)

@@ -1,5 +1,6 @@
 """Other programs' results, brought into the result store."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,13 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from rhm_simulations.files.foreign import ForeignRun
+from rhm_simulations.files.floors import warn_below_floor
+from rhm_simulations.files.foreign import ForeignRun, Told
+from rhm_simulations.files.grammars import load_grammar
 from rhm_simulations.files.intake import Intake
 from rhm_simulations.files.run_tables import read_run_table
 from rhm_simulations.store.folder import Store
 from rhm_simulations.store.tables import run_table
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.exact.predictions import p_star
-from rhm_theory.support.inputs import InputError, real_number
+from rhm_theory.grammars.base import AnyGrammar
+from rhm_theory.grammars.sources import any_grammar
+from rhm_theory.placement import PLACEMENTS
+from rhm_theory.support.inputs import InputError, one_of, real_number
 from rhm_theory.support.kinds import kind_of
 from rhm_theory.support.outputs import OutputFolder
 from rhm_theory.support.reprs import short_repr
@@ -39,6 +46,10 @@ def import_runs(
     percent: bool | None = None,
     stop_loss: float = 0.01,
     merge: bool = False,
+    placement: str | None = None,
+    task: str | None = None,
+    grammar: AnyGrammar | PathLike | None = None,
+    bits: bool | None = None,
 ) -> Imported:
     """Read result files of the published codes, CSV tables of runs, and folders of either.
 
@@ -55,18 +66,36 @@ def import_runs(
         training loss is at most this.
     merge
         Let rows of different tables form one series where their settings agree.
+    placement
+        "blocks" or "any", for runs of the sparse model whose files do not record it.
+    task
+        "next_token", "token" or "class", for the rows of tables that name none.
+    grammar
+        The one grammar, or its file, on which all the tables' runs were made. They then need no
+        sizes. Otherwise the floor of a loss is that of the grammar which the row's seed draws.
+    bits
+        Whether tables give losses in bits, where a column's name does not end in _bits or _nats.
+        By default they are read as nats, with a warning.
     """
+    told = Told(
+        percent,
+        None if placement is None else one_of("placement", placement, PLACEMENTS),
+        None if task is None else task_named(task).name,
+        None if grammar is None else _grammar(grammar),
+        bits,
+    )
     stop_loss = real_number("stop_loss", stop_loss, 0)
     files = _files(paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths])
-    intake, results = Intake(Store(out).prepare()), _Results(stop_loss, percent)
+    intake, results = Intake(Store(out).prepare()), _Results(stop_loss, told)
     skipped, tables = {}, {}
     for file in files:
         try:
             if kind_of(existing_file(file, 2000)).is_pickled:
                 results.read(file)
             else:
-                table = read_run_table(file, percent)
+                table = read_run_table(file, told)
                 _require_p_star(table.runs)
+                warn_below_floor(file, [] if table.exported else table.runs)
                 tables[file] = table
         except InputError as error:
             skipped[str(file)] = str(error)
@@ -74,6 +103,10 @@ def import_runs(
         intake.add_table(file, table, merge)
     intake.add_results(dict(results.runs.values()))
     return Imported(run_table(intake.records.values()), skipped | results.repeated)
+
+
+def _grammar(given: AnyGrammar | PathLike) -> AnyGrammar:
+    return any_grammar(load_grammar(given) if isinstance(given, str | os.PathLike) else given)
 
 
 def _files(paths: Iterable[PathLike]) -> list[Path]:
@@ -106,7 +139,7 @@ class _Results:
     """The published codes' runs, each read once however many files it has."""
 
     stop_loss: float
-    percent: bool | None
+    told: Told
     runs: dict[str | None, tuple[Path, ForeignRun]] = field(default_factory=dict)
     repeated: dict[str, str] = field(default_factory=dict)
     _families: dict[Path, dict[Path, list[Path]]] = field(default_factory=dict)
@@ -122,7 +155,7 @@ class _Results:
         try:
             published = PublishedFile.read(file, self._families[file.parent].get(file))
             self._covered.update(published.checkpoints)
-            run = published.run(self.stop_loss, self.percent)
+            run = published.run(self.stop_loss, self.told)
         except InputError:
             raise
         except (
@@ -135,6 +168,7 @@ class _Results:
         ) as error:
             raise InputError(f"Its results are not laid out as expected ({error!r}).") from None
         _require_p_star([run])
+        warn_below_floor(file, [run])
         self._keep(file, run)
 
     def _keep(self, file: Path, run: ForeignRun) -> None:

@@ -1,6 +1,7 @@
 """CSV tables of runs: other people's, or an export of our own."""
 
 import json
+import math
 import re
 import warnings
 from collections import defaultdict
@@ -17,17 +18,19 @@ from rhm_simulations.files.delimited import (
     narrowed,
     read_table,
 )
-from rhm_simulations.files.foreign import ForeignRun, zipf_law
+from rhm_simulations.files.foreign import MODES, ForeignRun, Told, with_sparsity, zipf_law
+from rhm_simulations.files.own_grammars import SEEDS, OwnGrammars
 from rhm_simulations.files.settings import is_setting, setting_pairs, setting_value
-from rhm_simulations.files.units import PERCENT, shares
+from rhm_simulations.files.units import LOSS_UNIT, PERCENT, nats, shares
 from rhm_simulations.store.spec import BY_LEVEL, USABLE, RunSpec
-from rhm_simulations.store.tables import COLUMNS, GENERAL
-from rhm_simulations.tasks.registry import CLASS, TASKS
+from rhm_simulations.store.tables import COLUMNS, GENERAL, SPARSITY, sparsity_in
+from rhm_simulations.tasks.registry import CLASS, TASKS, task_named
 from rhm_theory.family import sizes_from
+from rhm_theory.model import Model
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, whole_number
 
-WANTED = "a CSV table with the columns v, m, L, P, and test_error or accuracy"
+WANTED = "a CSV table with the columns v, m, L, P, and test_error, accuracy or test_loss"
 _NAMES = {
     "v": ("v", "num_features"),
     "m": ("m", "num_synonyms"),
@@ -35,6 +38,7 @@ _NAMES = {
     "L": ("num_layers", "l"),
     "n_classes": ("n_classes", "num_classes", "classes", "n_c", "nc"),
     "zipf_levels": ("zipf_levels", "zipf_level"),
+    "sparsity": SPARSITY,
     "layer": ("layer", "zipf_layer"),
     "P": ("p", "train_size", "ptr"),
     "seed": ("seed", "seed_rules", "seed_init"),
@@ -46,8 +50,9 @@ _NAMES = {
     "overlap": ("may_overlap", "replace", "replacement"),
     "error": ("last_test_error", "test_error", "error", "test_err", "err", "terr", "testerr"),
     "accuracy": ("test_accuracy", "accuracy", "test_acc", "testacc", "acc"),
-    **{name: (name,) for name in ("zipf", "model", "origin", "settings", "width")},
+    **{name: (name,) for name in ("zipf", "model", "origin", "settings", "width", "placement")},
 }
+_LOSSES = ("test_loss", "testloss", "val_loss", "valid_loss", "validation_loss", "eval_loss")
 _SIZES = ("v", "m", "s", "L", "n_classes")
 _STATUSES = {
     **dict.fromkeys(("converged", "ok", "true", "yes", "1"), "converged"),
@@ -77,16 +82,22 @@ class RunTable:
     """For each row of an export, the key under which it was stored."""
 
 
-def read_run_table(path: Path, percent: bool | None) -> RunTable:
-    table = read_table(path, lambda keys: {"v", "m", "L", "P"} <= _columns(keys).keys(), WANTED)
+def read_run_table(path: Path, told: Told) -> RunTable:
+    needed = {"v", "m", "L", "P"} if told.grammar is None else {"P"}
+    advice = "Add that header, or rename the columns. With --grammar it needs no v, m or L."
+    table = read_table(path, lambda keys: needed <= _columns(keys).keys(), WANTED, advice=advice)
     keys = [column_key(name) for name in table.header]
     columns = _columns(keys)
     # Beside L and P, the columns l and p mean something else, such as a ridge or a dropout rate.
     for name in {"L", "P"} & set(table.header):
         if keys[columns[name]] == name.lower():
             columns[name] = table.header.index(name)
-    if not {"error", "accuracy"} & columns.keys():
-        raise InputError(f"{path} has no column test_error or accuracy. Add one, or rename it.")
+    has_errors = bool({"error", "accuracy"} & columns.keys())
+    loss = next((k for x in _LOSSES for k in keys if LOSS_UNIT.sub("", k) == x), None)
+    if not has_errors and loss is None:
+        raise InputError(
+            f"{path} has no column test_error or accuracy, nor test_loss. Add one, or rename it."
+        )
     names = {k: f"+{key}" for k, key in enumerate(keys) if key} | {
         k: name for name, k in columns.items()
     }
@@ -101,18 +112,34 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
     if not rows:
         raise InputError(f"{path} has a header but no runs. Add a row for each.")
     exported = {"origin", "settings"} <= columns.keys() and all(map(_names_model, rows.values()))
-    errors = _errors(table, columns, rows, False if exported else percent)
+    errors = _errors(table, columns, rows, False if exported else told.percent)
     others = {name: table.header[k] for k, name in names.items() if name[0] == "+"}
+    losses, seed = dict[int, float](), "seed"
+    if not exported and (on_tokens := _with_tasks(table, rows, told.task, has_errors)):
+        if loss is None:
+            raise InputError(f"{path} has runs that predict tokens, and no column test_loss.")
+        cells = {line: rows[line][f"+{loss}"] for line in on_tokens if f"+{loss}" in rows[line]}
+        losses = nats(table, others.pop(f"+{loss}"), cells, told.bits)
+        if told.grammar is None:
+            seed = next((x for x in SEEDS if x in keys), seed)
+        if others.pop(f"+{seed}", None):  # the grammar's, beside a seed of the training
+            for row in rows.values():
+                row.pop("seed", None)
+                row |= {"seed": row[f"+{seed}"]} if f"+{seed}" in row else {}
     factors = _factors(table, others, list(rows.values()), exported)
     sizes, runs = [name for name in _SIZES if name in columns], []
+    grammars = OwnGrammars(path, told.grammar, seed)
     for line, row in rows.items():
         try:
-            runs.append(_run(row, _spec(row, sizes, factors, exported), errors.get(line), exported))
+            spec = _spec(row, sizes, factors, exported, told)
+            spec, more = (spec, _exported(row, spec)) if exported else grammars.described(spec)
+            more |= {"last_test_loss": losses[line]} if line in losses else {}
+            runs.append(_run(row, spec, errors.get(line), more, exported))
         except InputError as problem:
             raise table.problem(line, str(problem)) from None
     if exported:
         runs = _kept_apart(path, runs, [row.get("+series") for row in rows.values()])
-    if empty := [line for line in rows if line not in errors]:
+    if empty := [k for k, run in zip(rows, runs, strict=True) if _score(run) is None]:
         message = f"no result. The {len(empty)} row(s) with none are imported as failed runs."
         warnings.warn(str(table.problem(empty[0], message)), stacklevel=2)
     if any(
@@ -125,6 +152,32 @@ def read_run_table(path: Path, percent: bool | None) -> RunTable:
             stacklevel=2,
         )
     return RunTable(runs, exported, [row.get("+key") for row in rows.values()])
+
+
+def _with_tasks(table: Table, rows: dict[int, Row], task: str | None, errors: bool) -> list[int]:
+    """Put our name of its task in each row, and list the lines whose result is a loss."""
+    for line, row in rows.items():
+        name = column_key(row.get("task", task or CLASS.name))
+        found = CLASS if name.startswith(("class", "none")) else (TASKS | MODES).get(name)
+        if found is None:
+            message = f"the task is {row['task']!r}. Give one of {', '.join(TASKS)}."
+            raise table.problem(line, message)
+        if not errors and not found.score.has_steps:
+            raise table.problem(
+                line,
+                "a class needs a column test_error or accuracy. If the loss is that of tokens, "
+                "give --task next_token or --task token, or add a column task.",
+            )
+        row["task"] = found.name
+    return [line for line, row in rows.items() if task_named(row["task"]).score.has_steps]
+
+
+def _score(run: ForeignRun) -> float | None:
+    if run.result.status == "diverged":
+        return math.inf
+    return (
+        run.result.last_test_loss if run.spec.task.score.has_steps else run.result.last_test_error
+    )
 
 
 def _kept_apart(path: Path, runs: list[ForeignRun], series: list[str | None]) -> list[ForeignRun]:
@@ -160,6 +213,8 @@ def _columns(keys: list[str]) -> dict[str, int]:
     found = {name: [bare.index(x) for x in names if x in bare] for name, names in _NAMES.items()}
     if not found["zipf"]:
         found["layer"] = []
+    if not found["sparsity"]:
+        found["placement"] = []
     return {name: places[0] for name, places in found.items() if places}
 
 
@@ -229,25 +284,32 @@ def _status(row: Row) -> str:
     return _STATUSES.get(column_key(row.get("status", "unknown")), "out_of_steps")
 
 
-def _run(row: Row, spec: RunSpec, error: float | None, exported: bool) -> ForeignRun:
-    status, more = _status(row), dict[str, Any]()
-    if exported:
-        scores = ("train_error", "train_loss", "grammar_signal", "test_loss_stderr", "best_loss")
-        more = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss", *GENERAL)}
-        for name, column in (("steps", "steps"), ("test_size", "test_size_used")):
-            more[name] = whole_number(column, row[f"+{column}"], 0) if f"+{column}" in row else None
-        more["cause"] = row.get("+cause")
-        if spec.settings.get("custom"):  # the fingerprint of a user's function is in its result
-            more["code"] = setting_pairs(row["settings"]).get("code")
-            spec = replace(spec, settings={k: x for k, x in spec.settings.items() if k != "code"})
+def _exported(row: Row, spec: RunSpec) -> dict[str, Any]:
+    """The fields of a result that an export gives."""
+    scores = ("train_error", "train_loss", "grammar_signal", "test_loss_stderr", "best_loss")
+    more: dict[str, Any] = {x: _real(row, f"+{x}") for x in (*scores, "last_test_loss", *GENERAL)}
+    for name, column in (("steps", "steps"), ("test_size", "test_size_used")):
+        more[name] = whole_number(column, row[f"+{column}"], 0) if f"+{column}" in row else None
+    more["cause"] = row.get("+cause")
     if steps := spec.task.steps(spec.model):
         more["level_losses"] = [_real(row, f"+floor_{k}") for k in range(steps + 1)]
-        if None in (more.get("last_test_loss"), *more["level_losses"]):
-            error, more["level_losses"] = None, None
+        if None in more["level_losses"]:
+            more["last_test_loss"] = more["level_losses"] = None
         sizes = [_real(row, f"+step_p_star_{k + 1}") for k in range(steps)]
         if None not in sizes:
             more["step_p_stars"] = [None if x == float("inf") else x for x in sizes]
-    if error is None and status in (*USABLE, "out_of_steps"):
+    return more
+
+
+def _run(
+    row: Row, spec: RunSpec, error: float | None, more: dict[str, Any], exported: bool
+) -> ForeignRun:
+    if exported and spec.settings.get("custom"):  # its fingerprint belongs in the result
+        more["code"] = setting_pairs(row["settings"]).get("code")
+        spec = replace(spec, settings={k: x for k, x in spec.settings.items() if k != "code"})
+    score = more.get("last_test_loss") if spec.task.score.has_steps else error
+    status = "diverged" if score == math.inf else _status(row)
+    if score is None and status in (*USABLE, "out_of_steps"):
         status, more["cause"] = "failed", "The table gives no result."
     run = ForeignRun.scored(spec, status, error, **more)
     if exported and "+revision" in row:
@@ -262,7 +324,7 @@ def _real(row: Row, name: str) -> float | None:
         raise InputError(f"{name[1:]} = {row[name]!r} is not a number. Correct it.") from None
 
 
-def _spec(row: Row, sizes: list[str], factors: list[str], exported: bool) -> RunSpec:
+def _spec(row: Row, sizes: list[str], factors: list[str], exported: bool, told: Told) -> RunSpec:
     named = _names_model(row)
     if missing := [name for name in ([] if named else sizes) + ["P"] if name not in row]:
         raise InputError(f"{missing[0]} is missing. Fill it in, or remove the row.")
@@ -273,24 +335,47 @@ def _spec(row: Row, sizes: list[str], factors: list[str], exported: bool) -> Run
     }
     settings = _settings(row, factors, exported)
     settings |= {"width": whole["width"]} if "width" in whole else {}
-    if "task" in settings and settings["task"] not in (TASKS if exported else [CLASS.name]):
-        raise InputError(
-            f"the task is {settings['task']!r}, and only tables of classification are read. "
-            "Remove the row, or import the run's own result file."
-        )
+    if not exported and task_named(settings.get("task")).name != row["task"]:
+        raise InputError("the settings name a task. Give it in a column task.")
+    if told.grammar is not None and not exported:
+        model = _agreed(row, told.grammar.model)
+    elif isinstance(model := _model(_model_json(row)), Model):
+        options = settings | ({} if exported else _sparsity(row))
+        model = with_sparsity(model, options, row.get("placement", "").casefold() or told.placement)
+        settings = {k: x for k, x in settings.items() if k not in sparsity_in(settings)}
     origin = row.get("origin", "table")
-    overlap = row.get("overlap", "true").casefold() not in ("false", "0", "no")
+    overlap: bool | None = row.get("overlap", "true").casefold() not in ("false", "0", "no")
+    if exported and origin in _OUR_ORIGINS:  # where runs made here have the setting `replace`
+        overlap = (overlap and not settings.get("replace")) or None
     learner = row.get("learner", "imported" if named else row.get("model", "imported"))
     return RunSpec(
-        model=_model(_model_json(row)),
+        model=model,
         origin=origin if exported or origin == "uncorrelated" else "table",
         learner=learner if exported else learner.casefold(),
         settings=settings,
         P=whole["P"],
         seed=whole.get("seed"),
         grammar=row.get("+grammar") if exported else None,
-        may_overlap=None if exported and origin in _OUR_ORIGINS else overlap,
+        may_overlap=overlap,
     )
+
+
+def _sparsity(row: Row) -> dict[str, int]:
+    try:
+        return {"s0": whole_number("s0", row["sparsity"], 0)} if "sparsity" in row else {}
+    except InputError as error:
+        raise InputError(f"{error} Rename the column if it counts no empty places.") from None
+
+
+def _agreed(row: Row, model: Sizes) -> Sizes:
+    """The sizes of the given grammar, which those of the row must not contradict."""
+    own = {**model.columns(), "sparsity": getattr(model, "sparsity", 0)}
+    for name in (x for x in own if x in row and _typed(row[x]) != str(own[x])):
+        raise InputError(
+            f"{name} = {row[name]}, but the given grammar has {model}. Import each grammar's runs "
+            "from a table of their own."
+        )
+    return model
 
 
 def _settings(row: Row, factors: list[str], exported: bool) -> dict[str, Any]:
@@ -300,7 +385,7 @@ def _settings(row: Row, factors: list[str], exported: bool) -> dict[str, Any]:
         cells |= {name: row[name] for name in ("depth", "lr") if name in row}
         if "learner" in row and "model" in row and not _names_model(row):
             cells["network"] = row["model"]
-        if not row.get("task", "class").casefold().startswith(("class", "none")):
+        if task_named(row["task"]) is not CLASS:
             cells["task"] = row["task"]
     settings |= {name: _typed(cell) for name, cell in cells.items()}
     return {

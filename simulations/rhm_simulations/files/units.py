@@ -1,5 +1,6 @@
-"""A table's column of errors or accuracies, and whether it is in percent."""
+"""The units of a table's results: fractions or percent, and nats or bits."""
 
+import math
 import re
 import warnings
 
@@ -8,6 +9,7 @@ from rhm_simulations.files.foreign import error_fraction
 from rhm_theory.support.inputs import InputError
 
 PERCENT = re.compile(r"_?(%|percent|pct)$")
+LOSS_UNIT = re.compile(r"(?:_in)?_(bits|nats)$")
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*%?")
 _CLEARLY_PERCENT = 2
 """A loss, or an error relative to chance, may lie between 1 and this."""
@@ -34,6 +36,22 @@ def shares(
             raise table.problem(line, str(problem)) from None
         errors[line] = round(1 - share, 12) if accuracy else _tidy(share, value)
     return errors
+
+
+def nats(table: Table, name: str, cells: dict[int, str], bits: bool | None) -> dict[int, float]:
+    """The cells of the column of losses `name`, by line number. An infinite one has diverged."""
+    if named := LOSS_UNIT.search(column_key(name)):
+        bits = named[1] == "bits"
+    losses = {}
+    for line, text in cells.items():
+        if text.endswith("%") or not (_NUMBER.fullmatch(text) or text.casefold() == "inf"):
+            message = f"{name} = {text!r} is not a number from 0 up. Correct it, or leave it empty."
+            raise table.problem(line, message)
+        losses[line] = float(text.replace(",", ".")) * (math.log(2) if bits else 1)
+    if losses and bits is None:
+        message = f"{table.path}: {name} is read in nats. Give --nats or --bits to settle it."
+        warnings.warn(message, stacklevel=2)
+    return losses
 
 
 def _tidy(share: float, value: float) -> float:

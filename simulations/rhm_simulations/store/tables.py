@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -39,8 +40,14 @@ _TYPES = {
     **dict.fromkeys([*_MEASURES, *_LOSSES, *GENERAL, "grammar_signal", "seconds"], float),
     **dict.fromkeys(["steps", "width", "test_size_used"], "Int64"),
 }
+SPARSITY = ("s0", "s_0", "sparsity")
 _SEEDS = ("seed", "data_seed", "network_seed")
 _ORDER = ["model", "origin", "learner", "settings", "P", "seed", "key"]
+_STORED_AS_DENSE = (
+    "Runs of the sparse model, such as that of {source}, were imported as dense by an earlier "
+    "release. The dense theory does not hold for them, so they have no P*. Import their files "
+    "again, with --placement."
+)
 
 
 def load_runs(folder: PathLike) -> pd.DataFrame:
@@ -66,6 +73,9 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
         series = (spec.model, record["revision"], result.code, repr(spec.series()))
         if (number := numbers.setdefault(series, len(numbers))) == len(shared):
             shared.append(_series_columns(spec, record["revision"], result.code))
+            if record["kind"] == "imported" and spec.model.standard and sparsity_in(spec.settings):
+                shared[-1] |= {"p_star": math.nan, "p_star_asymptotic": math.nan}
+                warnings.warn(_STORED_AS_DENSE.format(source=result.source), stacklevel=3)
         rows.append({**result.columns(), **_run_columns(spec, record), "number": number})
     if not rows:
         return pd.DataFrame(columns=COLUMNS).astype({**_TYPES, **dict.fromkeys(_SEEDS, "Int64")})
@@ -91,6 +101,12 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
     firsts = table.drop_duplicates("series")
     labels = dict(zip(firsts["series"], series_names(firsts, setting_columns(table)), strict=True))
     return table.assign(label=table["series"].map(labels))
+
+
+def sparsity_in(options: Mapping[str, Any]) -> dict[str, int]:
+    """Those of another program's options that give a number of empty places for each child."""
+    found = {name: x for name in SPARSITY if isinstance(x := options.get(name), int | float)}
+    return {name: int(x) for name, x in found.items() if x >= 1 and x % 1 == 0}
 
 
 def setting_columns(runs: pd.DataFrame) -> list[str]:
