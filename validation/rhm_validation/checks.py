@@ -105,7 +105,8 @@ class Check:
                 f"The table lacks a column or row that the check {claim.name} needs ({error}). "
                 f"Give that check's data, such as a report's {claim.name}_data.csv."
             ) from error
-        return cls(claim.name, claim.statement, claim.method, table, data)
+        statement, method = claim.restated(data) or (claim.statement, claim.method)
+        return cls(claim.name, statement, method, table, data)
 
 
 def check(

@@ -69,6 +69,8 @@ class Claim(Study[S]):
     ideal
         For a claim that the committed table does not bear out: doctors a table to follow the
         claim. It shows that the decisive comparison can pass, and the rivals start from it.
+    restated
+        Gives another statement and method for a table to which the usual ones do not apply.
     findings
         The gallery's account of the committed table, in Markdown. It computes what it quotes.
     references
@@ -85,6 +87,7 @@ class Claim(Study[S]):
     rivals: Mapping[str, Callable[[pd.DataFrame], pd.DataFrame]]
     findings: Callable[[pd.DataFrame], str]
     ideal: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    restated: Callable[[pd.DataFrame], tuple[str, str] | None] = lambda _: None
     references: tuple[str, ...] = (RHM,)
     protocol: str | None = None
     takes_grammars: bool = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +60,8 @@ def validate(
         Whether to include the checks that train networks.
     grammars, seed
         The number of grammars of each model, and the first seed, for the checks that have these
-        settings. Left at their defaults, each check keeps the values that the gallery lists.
+        settings. Left at their defaults, the `checks` that you name keep the values that the
+        gallery lists.
     workers, scheduler, progress
         As for `rhm_simulations.sweep`.
     command
@@ -74,6 +74,7 @@ def validate(
     for name in changes if checks else ():
         if not any(name in claim.setting_names() for claim in claims):
             raise rhm.InputError(f"None of the chosen checks has the setting {name}. Leave it out.")
+    changes |= {} if checks else {"seed": given["seed"]}
     if source is not None and sizes_of(source).n_classes > 1:
         _refuse_if_too_large(source, any(claim.protocol for claim in claims))
     settings = {claim.name: _settings(claim, source, changes) for claim in claims}
@@ -96,8 +97,6 @@ def validate(
                 found.append(
                     Check.from_data(claim.name, claim.measure(runner, settings[claim.name]))
                 )
-                if claim is learning_curves.CLAIM and not standard:
-                    found[-1] = replace(found[-1], **learning_curves.OTHER_GRAMMARS)
                 written.append(writer.submit(_write, claim, found[-1], new))
         for each in written:
             each.result()

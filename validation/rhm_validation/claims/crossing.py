@@ -14,12 +14,12 @@ from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.sources import Source
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import exactly_known, measured, sizes_around
+from rhm_validation.experiments import exactly_known, label, measured, sizes_around
 from rhm_validation.fits import power_law
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, P_AXIS, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed, plus_minus
-from rhm_validation.verdicts import Verdict, skipped, within_error
+from rhm_validation.verdicts import Verdict, every, skipped, within_error
 
 MODELS = (
     rhm.Model(v=16, m=4, L=2),
@@ -30,8 +30,10 @@ MODELS = (
 RATIOS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
 
-def signal_and_noise(source: Source, P: int, trials: int, seed: int) -> dict[str, Any]:
-    signal, noise = sim.measure_correlation(source, P, trials=trials, seed=seed)
+def signal_and_noise(
+    source: Source, P: int, trials: int, seed: int, **place: Any
+) -> dict[str, Any]:
+    signal, noise = sim.measure_correlation(source, P, trials=trials, seed=seed, **place)
     names = ("signal", "signal_stderr", "noise", "noise_stderr")
     return dict(zip(names, (*signal, *noise), strict=True))
 
@@ -74,7 +76,11 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(rows).join(pd.DataFrame(found))
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
+    return every("signals, noises and crossings that miss their exact values", [*_each(data)])
+
+
+def _each(data: pd.DataFrame) -> Iterator[Verdict]:
     for model, rows in data.groupby("model", sort=False):
         last = rows.iloc[-1]
         for name in ("signal", "noise"):
@@ -114,6 +120,11 @@ def _signal_and_noise(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax, below=True, columns=2)
 
 
+def _at_the_law(data: pd.DataFrame) -> pd.DataFrame:
+    law = data["model"].map({label(x): rhm.p_star_asymptotic(x) for x in MODELS})
+    return data.assign(signal=data["signal"] * data["p_star"] / law)
+
+
 def findings(data: pd.DataFrame) -> str:
     models = [rows for _, rows in data.groupby("model", sort=False)]
     slopes = [power_law(x["P"], x["noise"], x["noise_stderr"]).slope for x in models]
@@ -138,6 +149,7 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={
+        "they meet at n_c m^L, the leading order of P*": _at_the_law,
         "P* is 10% off": lambda data: data.assign(p_star=1.1 * data["p_star"]),
         "the noise falls as 1/√P": lambda data: data.assign(
             noise=data["noise"] * (data["P"] / data["p_star"]) ** 0.5

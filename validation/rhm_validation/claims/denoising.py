@@ -21,7 +21,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.experiments import measured
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.references import DERIVED, DIFFUSION
-from rhm_validation.verdicts import SIGMAS, Verdict, between
+from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, skipped
 
 _TOLERANCE = 0.04
 
@@ -92,13 +92,13 @@ def _crossing(rows: pd.DataFrame) -> Measured:
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     cases = [(name, x["critical"].iloc[0], x) for name, x in data.groupby("case", sort=False)]
+    name = "crossing less the critical noise, at its furthest"
     if found := [(critical, *_crossing(rows)) for _, critical, rows in cases if critical]:
         critical, value, stderr = max(found, key=lambda x: abs(x[1] - x[0]))
-        name, limits = (
-            "crossing less the critical noise, at its furthest",
-            (-_TOLERANCE, _TOLERANCE),
-        )
-        yield between(name, value - critical, *limits, prediction=0, stderr=stderr)
+        limits = -_TOLERANCE, _TOLERANCE
+        yield decisive(between(name, value - critical, *limits, prediction=0, stderr=stderr))
+    else:
+        yield decisive(skipped(name, "no case has a critical noise above zero"))
     for case, critical, rows in cases:
         gain, error = _gain(rows)
         name = f"{case}: largest gain from depth, in standard errors"

@@ -20,7 +20,7 @@ from rhm_validation.experiments import label
 from rhm_validation.listing import String, every_input, top_that_fits
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, legend, log_axes, points
-from rhm_validation.verdicts import Verdict, between, skipped, within_error
+from rhm_validation.verdicts import Verdict, between, every, skipped, within_error
 
 MODELS = (
     rhm.Model(v=3, m=2, L=3),
@@ -97,7 +97,11 @@ def _strings(grammar: AnyGrammar, inputs: Inputs) -> Iterator[dict[str, Any]]:
         yield {"unit": "string", **row.to_dict()}
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
+    return every("comparisons with enumeration that fail", [*_comparisons(data)])
+
+
+def _comparisons(data: pd.DataFrame) -> Iterator[Verdict]:
     for (model, unit), rows in data.groupby(["model", "unit"], sort=False):
         if unit == "any":
             yield skipped(model, "even one level has too many inputs to list")
@@ -122,6 +126,11 @@ def _signals(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax)
 
 
+def _only_on_average(data: pd.DataFrame) -> pd.DataFrame:
+    means = {(label(x), u): rhm.signal(x, unit=u) for x in MODELS for u in ("token", "patch")}
+    return data.assign(predicted=[means[x.model, x.unit] for x in data.itertuples()])
+
+
 def findings(data: pd.DataFrame) -> str:
     return (
         f"Over {len(data)} token and patch positions of {data['model'].nunique()} grammars, "
@@ -143,6 +152,7 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={
+        "the formula gives only the mean over grammars": _only_on_average,
         "one entry differs": lambda data: data.assign(differing=data.index == 0),
         "the signal is 0.1% off": lambda data: data.assign(predicted=1.001 * data["predicted"]),
     },

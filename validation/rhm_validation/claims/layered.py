@@ -17,7 +17,7 @@ from rhm_validation.claims.one_step import SENSITIVITY
 from rhm_validation.experiments import label, measured, sizes_around, thresholds
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.references import DERIVED
-from rhm_validation.verdicts import SIGMAS, Verdict, between, within_error
+from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, within_error
 
 FAMILIES = (
     rhm.Family("unequal", v=8, m=6, L=3, alpha=1),
@@ -63,7 +63,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     gap, seen = (steps[x] - _plain(steps) for x in ("predicted", "sensitivity"))
     weights = gap / (gap @ gap)
     name = "measured departure from the RHM's curve, over the predicted one"
-    yield within_error(name, 1, weights @ seen, float(np.linalg.norm(weights * steps["stderr"])))
+    stderr = float(np.linalg.norm(weights * steps["stderr"]))
+    yield decisive(within_error(name, 1, weights @ seen, stderr))
     furthest = ((seen - gap) / steps["stderr"]).abs().max(skipna=False)
     yield between("furthest point from its curve, in standard errors", furthest, high=SIGMAS)
 

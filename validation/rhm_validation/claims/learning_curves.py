@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,13 @@ from rhm_simulations.workers.runner import Runner
 from rhm_theory.calibrated.forecast import has_forecast
 from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import learning_curves, thresholds, usual_size
+from rhm_validation.experiments import label, learning_curves, thresholds, usual_size
 from rhm_validation.fits import power_law
 from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import legend
 from rhm_validation.prose import plus_minus, span
-from rhm_validation.verdicts import Verdict, between, skipped
+from rhm_validation.verdicts import Verdict, between, every, interval, skipped
 
 MODELS = (
     rhm.Model(v=4, m=4, L=2),
@@ -38,17 +39,15 @@ MODELS = (
 )
 RATIOS = (0.5, 1, 2, 3, 4, 8)
 _FORECAST = ["forecast", "forecast_low", "forecast_high"]
-OTHER_GRAMMARS = {
-    "claim": "A trained network nears the best possible error.",
-    "method": (
-        "The matched CNN is trained, or a multilayer perceptron where rules differ in length. Its "
-        "threshold is the P at which the test error has a tenth of the way left from chance to "
-        "the best possible error. No law is known for such a grammar, so the threshold is shown "
-        "beside the exact P* and their ratio is not judged. It must be reached, and new runs at "
-        "larger sizes must confirm it."
-    ),
-}
-"""What a report says for a layered or sparse grammar, which has no n_c m^L."""
+_LOW, _HIGH = 0.5, 10
+_WITH_NO_LAW = (
+    "A trained network nears the best possible error.",
+    "The matched CNN is trained, or a multilayer perceptron where rules differ in length. Its "
+    "threshold is the P at which the test error has a tenth of the way left from chance to the "
+    "best possible error. No law is known for such a grammar, so the threshold is shown beside the "
+    "exact P* and their ratio is not judged. It must be reached, and runs at larger sizes must "
+    "confirm it.",
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Settings:
     models: Sequence[Source] = MODELS
     ratios: Sequence[float] = RATIOS
     grammars: int = 3
-    seed: int = 0
+    seed: int = 1000
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -105,30 +104,52 @@ def _forecast(source: Source) -> tuple[float, float, float]:
     return math.nan, math.nan, math.nan
 
 
+def _lawless(data: pd.DataFrame) -> bool:
+    return bool(data["p_star_asymptotic"].isna().all())
+
+
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     curves, found = (data[data["row"] == row] for row in ("curve", "threshold"))
+    lawless, deciding = _lawless(data), []
     for row in found.itertuples():
         reason, curve = getattr(row, "reason", None), curves[curves["model"] == row.model]
-        lawless = math.isnan(row.p_star_asymptotic)
         if reason == Reason.TOO_FEW_INPUTS or (lawless and reason == Reason.BELOW_AT_ONE):
-            yield skipped(f"{row.model}: threshold", row.note)
-            continue
-        if lawless:
+            deciding.append(skipped(f"{row.model}: threshold", row.note))
+        elif lawless:
             name = f"{row.model}: threshold of the {row.learner.upper()}"
-            yield between(name, row.threshold, 1, stderr=row.stderr)._replace(criterion="reached")
-            yield from _judge_curve(row.model, curve[curve["P"] >= row.threshold], row.threshold)
-            continue
-        for name, scale in (("(n_c m^L)", row.p_star_asymptotic), ("P*", row.p_star)):
-            quantity = f"{row.model}: threshold / {name}"
-            yield between(quantity, row.threshold / scale, 0.5, 10, stderr=row.stderr / scale)
-        if not math.isnan(size := getattr(row, "forecast", math.nan)):
-            quantity = f"{row.model}: threshold, beside the calibrated forecast"
-            yield between(
-                quantity, row.threshold, size / 2, 2 * size, prediction=size, stderr=row.stderr
-            )
-        yield from _judge_curve(row.model, curve, row.threshold)
-    if found.dropna(subset="p_star_asymptotic")["threshold"].count() > 2:
+            reached = between(name, row.threshold, 1, stderr=row.stderr)
+            deciding.append(reached._replace(criterion="reached"))
+            deciding += _judge_curve(row.model, curve[curve["P"] >= row.threshold], row.threshold)
+        else:
+            deciding.append(_judge_factor(row, grammars=curve["runs"].max()))
+            yield from _judge_size(row)
+            yield from _judge_curve(row.model, curve, row.threshold)
+    what = "not reached, or not confirmed" if lawless else f"outside {_LOW} to {_HIGH} n_c m^L"
+    yield from every(f"thresholds {what}", deciding)
+    if not lawless and found["threshold"].count() > 2:
         yield from judge_law(found)
+
+
+def _judge_factor(row: Any, grammars: int) -> Verdict:
+    """The interval is taken in the logarithm. A threshold that was not reached fails."""
+    ratio, spread = row.threshold / row.p_star_asymptotic, row.stderr / row.threshold
+    shown = between(
+        f"{row.model}: threshold / (n_c m^L)", ratio, _LOW, _HIGH, stderr=ratio * spread
+    )
+    if math.isnan(ratio):
+        return shown
+    word = interval(
+        "", math.log(ratio), spread, *np.log([_LOW, _HIGH]), freedom=grammars - 1
+    ).verdict
+    return shown._replace(criterion=f"95% interval {shown.criterion}", verdict=word)
+
+
+def _judge_size(row: Any) -> Iterator[Verdict]:
+    ratio, error = row.threshold / row.p_star, row.stderr / row.p_star
+    yield between(f"{row.model}: threshold / P*", ratio, _LOW, _HIGH, stderr=error)
+    if not math.isnan(size := getattr(row, "forecast", math.nan)):
+        name = f"{row.model}: threshold, beside the calibrated forecast"
+        yield between(name, row.threshold, size / 2, 2 * size, prediction=size, stderr=row.stderr)
 
 
 def judge_law(found: pd.DataFrame) -> Iterator[Verdict]:
@@ -177,7 +198,7 @@ def _beside_p_star(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def draw(data: pd.DataFrame) -> Drawing:
-    if data["p_star_asymptotic"].isna().all():
+    if _lawless(data):
         return Drawing({"curves": _beside_p_star}, height=3.2)
     return Drawing(
         {
@@ -208,22 +229,33 @@ def findings(data: pd.DataFrame) -> str:
     )
 
 
+def _cursed(data: pd.DataFrame) -> pd.DataFrame:
+    """Thresholds in proportion to the number of inputs, and as measured where that is least."""
+    inputs = data["model"].map({label(x): float(x.p_max) for x in MODELS})
+    factor = inputs / inputs.min() * data["threshold"].min() / data["threshold"]
+    return data.assign(threshold=factor * data["threshold"], stderr=factor * data["stderr"])
+
+
 CLAIM = Claim(
     name="learning_curves",
-    statement="Trained CNNs generalise at a few times n_c m^L.",
+    statement=f"On these small models, trained CNNs generalise at {_LOW} to {_HIGH} times n_c m^L.",
     method=(
         "The matched CNN is trained to convergence on several grammars. Its threshold is the P at "
         "which the test error falls to 0.1 of chance. Theory predicts that only up to a factor, "
-        "so the criteria are that the factor is of order one, and the same for all models to "
-        "within 2. Each learning curve, which comes from other sizes, must also fall where its "
-        "threshold says. The calibrated forecast is shown where it applies, and must be within a "
-        "factor 2. That is no independent test of it, since it was fitted to some of these models."
+        "and for each model the 95% interval of that factor, over its grammars, must lie within "
+        "these limits. That tells n_c m^L from the number of inputs, but not from other powers of "
+        "n_c and m. Lesser comparisons ask that the factor is the same for all models to within "
+        "2, and that each learning curve falls where its threshold says. The calibrated forecast "
+        "is shown where it applies, and should be within a factor 2. That is no independent test "
+        "of it, since it was fitted to some of these models."
     ),
+    restated=lambda data: _WITH_NO_LAW if _lawless(data) else None,
     settings=Settings(),
     tiny=Settings(models=[rhm.Model(v=4, m=3, L=2)], ratios=(0.5, 2), grammars=2),
     measure=measure,
     judge=judge,
     rivals={
+        "the threshold is a fixed share of all inputs, as for a shallow network": _cursed,
         "every curve is flat at chance": lambda data: data.assign(error=1.0),
         "the task is learnt at every size": lambda data: data.assign(error=0.0),
         "no threshold is reached": lambda data: data.assign(threshold=math.nan),

@@ -16,10 +16,10 @@ from rhm_simulations.workers.runner import Runner
 from rhm_theory.feasibility import has_synonyms
 from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import exactly_known, measured, sizes_around
+from rhm_validation.experiments import exactly_known, label, measured, sizes_around
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
-from rhm_validation.verdicts import SIGMAS, Verdict, between, skipped, within_error
+from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, every, skipped, within_error
 
 MODELS = (
     rhm.Model(v=8, m=8, L=2),
@@ -71,9 +71,13 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     return table.assign(layered=layered) if any(layered) else table
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
     if data.empty:
-        yield skipped("sensitivity", "with m = 1 there are no synonyms")
+        return [decisive(skipped("sensitivity", "with m = 1 there are no synonyms"))]
+    return every("sensitivities and values of P* that miss the curve", [*_comparisons(data)])
+
+
+def _comparisons(data: pd.DataFrame) -> Iterator[Verdict]:
     for row in data.itertuples():
         name = f"{row.model}: sensitivity at P = {row.P:,}"
         yield within_error(name, row.predicted, row.sensitivity, row.stderr, at_least=_TOLERANCE)
@@ -121,9 +125,14 @@ def _collapse(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax, loc="lower left")
 
 
-def _with_p_star(data: pd.DataFrame, factor: float) -> pd.DataFrame:
+def _with_p_star(data: pd.DataFrame, factor: Any) -> pd.DataFrame:
     odds = factor * data["predicted"] / (1 - data["predicted"])
     return data.assign(p_star=factor * data["p_star"], predicted=odds / (1 + odds))
+
+
+def _at_the_law(data: pd.DataFrame) -> pd.DataFrame:
+    law = data["model"].map({label(x): rhm.p_star_asymptotic(x) for x in MODELS})
+    return data.assign(sensitivity=_with_p_star(data, law / data["p_star"])["predicted"])
 
 
 def findings(data: pd.DataFrame) -> str:
@@ -137,9 +146,12 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="one_step",
-    statement="One gradient step is enough to see P*.",
+    statement="A network that is built to follow the correlations shows P* in one gradient step.",
     method=(
-        "A two-layer network takes one step by autograd. Its sensitivity to a change of synonyms, "
+        "A two-layer network sees one patch, and takes one step by autograd. It has a weight for "
+        "each patch, equal at the start, and a frozen readout, so its step is by construction a "
+        "linear map of the sampled correlations. This tests the theory of those correlations, and "
+        "says nothing of how an ordinary network trains. Its sensitivity to a change of synonyms, "
         "measured from its activations, is compared with a curve that has no free parameter. The "
         "point nearest to P* also measures P* itself, which tests it more sharply than the curve "
         "does."
@@ -149,6 +161,7 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={
+        "the sensitivity falls at n_c m^L, the leading order of P*": _at_the_law,
         "P* is 10% larger": partial(_with_p_star, factor=1.1),
         "P* is 10% smaller": partial(_with_p_star, factor=0.9),
         "the curves collapse at 1.1 P*": lambda data: data.assign(p_star=data["p_star"] / 1.1),

@@ -21,7 +21,7 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, colour, legend, model_text, points
 from rhm_validation.prose import span
 from rhm_validation.references import DERIVED, LANGUAGE
-from rhm_validation.verdicts import Verdict, between, within_error
+from rhm_validation.verdicts import Verdict, between, every, within_error
 
 MODELS = (
     rhm.Model(v=16, m=4, L=3),
@@ -66,9 +66,11 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    rows = []
     for row in data.itertuples():
         name = f"{row.model}: {row.unit} and token at level {row.level}"
-        yield within_error(name, row.exact, row.signal, row.stderr)
+        rows.append(within_error(name, row.exact, row.signal, row.stderr))
+    yield from every("sampled signals that miss their exact mean", rows)
     name = "largest standard error, over the signal"
     yield between(name, (data["stderr"] / data["exact"]).max(), high=0.2)
 

@@ -20,7 +20,7 @@ from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import span
 from rhm_validation.references import LANGUAGE
-from rhm_validation.verdicts import Verdict, between, skipped, within_error
+from rhm_validation.verdicts import Verdict, between, every, skipped, within_error
 
 MODEL = rhm.Model(v=16, m=3, L=6)
 
@@ -80,9 +80,11 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    rows = []
     for row in data.itertuples():
         name = f"distance {row.distance}, P = {row.P:,}: signal plus noise"
-        yield within_error(name, row.signal + row.noise, row.total, row.stderr)
+        rows.append(within_error(name, row.signal + row.noise, row.total, row.stderr))
+    yield from every("squared correlations that miss signal plus noise", rows)
     if data["P"].nunique() > 1:
         name = "furthest distance above the noise: at the largest P, less at the smallest"
         if predicted := _gain_in_reach(data, data["signal"] + data["noise"]):
@@ -124,19 +126,20 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="pairs",
-    statement=(
-        "Without labels, a training set shows correlations up to a distance that grows with P."
-    ),
+    statement="The sampled correlation of two tokens is their exact signal plus the exact noise.",
     method=(
         "For one grammar, the last token is paired with the nearest token that it meets at each "
         "level. The squared sample covariance of really sampled inputs is the exact signal plus "
-        "the exact noise."
+        "the exact noise. The noise falls as 1/P, so a larger set should see further."
     ),
     settings=Settings(),
     tiny=Settings(model=rhm.Model(v=6, m=2, L=3), sizes=(100,), trials=5),
     measure=measure,
     judge=judge,
     rivals={
+        "each grammar's signal is that of the leading-order law": lambda data: data.assign(
+            total=1 / data["p_star_asymptotic"] + data["noise"]
+        ),
         "only neighbours are correlated": lambda data: data.assign(
             total=data["total"].where(data["distance"] == 1, data["noise"])
         ),

@@ -18,7 +18,7 @@ from rhm_validation.experiments import label, measured
 from rhm_validation.fits import line
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, SIZE_AXES, legend, log_axes, model_text, points
-from rhm_validation.verdicts import Verdict, within_error
+from rhm_validation.verdicts import Verdict, every, within_error
 
 MODEL = rhm.Model(v=12, m=4, L=3, n_classes=8)
 _FACTORS = (1 / 4, 1 / 2, 3 / 4, 1, 3 / 2, 2)
@@ -52,7 +52,11 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     )
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
+    return every("signals and slopes that miss their exact values", [*_comparisons(data)])
+
+
+def _comparisons(data: pd.DataFrame) -> Iterator[Verdict]:
     for size, rows in data.groupby("varied", sort=False):
         for row in rows.itertuples():
             yield within_error(
@@ -94,6 +98,11 @@ def draw(data: pd.DataFrame) -> Drawing:
     return Drawing(panels, columns=2, height=2.1, legend_columns=2)
 
 
+def _leading_order(data: pd.DataFrame) -> pd.DataFrame:
+    models = (rhm.Model(**{**MODEL.to_dict(), x.varied: x.value}) for x in data.itertuples())
+    return data.assign(signal=[(1 - 1 / x.n_classes) / rhm.p_star_asymptotic(x) for x in models])
+
+
 def findings(data: pd.DataFrame) -> str:
     furthest = ((data["signal"] - data["predicted"]) / data["stderr"]).abs().max()
     return f"All {len(data)} points are within {furthest:.1f} standard errors of the exact mean."
@@ -112,6 +121,7 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={
+        "the signal is the one that makes P* exactly n_c m^L": _leading_order,
         "the signal is 10% off": lambda data: data.assign(signal=1.1 * data["signal"]),
         "the signal depends on no size": lambda data: data.assign(signal=data["signal"].mean()),
     },

@@ -1,6 +1,6 @@
 """How thresholds grow with the sparsity, with and without weight sharing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -17,7 +17,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.experiments import thresholds
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.references import DERIVED, SPARSE
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, between, decisive
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ def _exponents(data: pd.DataFrame) -> pd.DataFrame:
     return (logs @ ((x - x.mean()) / x.var() / len(x))).unstack(["learner", "s", "L"])
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
     cnn, lcn = (_exponents(data)[name] for name in ("cnn", "lcn"))
-    by_depth = lcn.swaplevel(axis=1)
+    by_depth, rows = lcn.swaplevel(axis=1), []
     for name, values, expected in (
         ("the CNN's exponent in r at s = 3, less that at s = 2", cnn[3] - cnn[2], 1),
         ("the CNN's exponent in r, less s", cnn - cnn.columns.get_level_values("s"), 0),
@@ -62,7 +62,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     ):
         value, stderr = mean_of(values.mean(axis=1, skipna=False))
         limits = expected - 0.4, expected + 0.4
-        yield between(name, value, *limits, prediction=expected, stderr=stderr)
+        rows.append(between(name, value, *limits, prediction=expected, stderr=stderr))
+    return [decisive(rows[0]), *rows[1:]]
 
 
 def following(data: pd.DataFrame, cnn: str = "s", lcn: str = "L") -> pd.DataFrame:
@@ -97,6 +98,7 @@ CLAIM = Claim(
         "it grows as r^L": partial(following, cnn="L"),
         "the LCN's grows as one patch's P* does": partial(following, lcn="L - 1 + s"),
     },
+    ideal=following,
     draw=lambda _: Drawing({}),
     findings=findings,
     references=(DERIVED, SPARSE),

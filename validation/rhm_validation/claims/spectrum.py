@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.stats import binom
 
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
@@ -16,7 +17,7 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import colour, legend, log_axes, model_text, points
 from rhm_validation.prose import markdown_table
 from rhm_validation.references import DERIVED
-from rhm_validation.verdicts import Verdict, between, within_error
+from rhm_validation.verdicts import Verdict, between, decisive, within_error
 
 MODELS = (
     *(rhm.Model(v=v, m=v, L=L) for v, L in ((8, 2), (4, 3), (16, 3), (3, 4))),
@@ -28,7 +29,7 @@ MODELS = (
 class Settings:
     models: Sequence[rhm.Model] = MODELS
     grammars: int = 200
-    seed: int = 0
+    seed: int = 1000
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -57,11 +58,12 @@ def _misplaced(rows: pd.DataFrame) -> float:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    worst = max(_misplaced(rows) for _, rows in data.groupby("model"))
+    yield decisive(between("largest share of the power at the wrong order", worst, high=0.1))
     for model, rows in data.groupby("model", sort=False):
         first = rows[rows["order"] == 1].iloc[0]
         name = f"{model}: power of order 1"
         yield within_error(name, first["predicted"], first["power"], first["stderr"])
-        yield between(f"{model}: share of the power at the wrong order", _misplaced(rows), high=0.1)
         yield between(f"{model}: largest shift of the lazy curve", first["curve_shift"], high=0.05)
 
 
@@ -99,30 +101,31 @@ def findings(data: pd.DataFrame) -> str:
     )
 
 
-def _all_at(order: str, data: pd.DataFrame) -> pd.DataFrame:
-    by_model = data.groupby("model")
-    there = data["order"] == by_model["order"].transform(order)
-    return data.assign(power=there * by_model["power"].transform("sum"))
+def _unstructured(data: pd.DataFrame) -> pd.DataFrame:
+    """A random function has the same power in each of the v^d directions."""
+    v, d = (data["model"].map({label(x): getattr(x, k) for x in MODELS}) for k in ("v", "d"))
+    return data.assign(power=(1 - 1 / v) * binom.pmf(data["order"], d, 1 - 1 / v))
 
 
 CLAIM = Claim(
     name="spectrum",
-    statement=(
-        "The label's power is spread over many orders, as a model's approximate mean spectrum says."
-    ),
+    statement="A model's approximate spectrum has nine tenths of the power at the right order.",
     method=(
         "For full models, the exact spectra of random grammars are averaged (points), and compared "
-        "with the recursion that takes siblings to be independent (lines). Order 1 must be exact. "
-        "At most a tenth of the power may be at the wrong order, and the CNN's lazy curve, at six "
-        "sizes from 2 to half of P_max, must be within 0.05 of the mean of the grammars' curves."
+        "with the recursion that takes siblings to be independent (lines). In every model, at "
+        "most a tenth of the power may be at the wrong order. Order 1 must also be exact, and the "
+        "CNN's lazy curve, at six sizes from 2 to half of P_max, must be within 0.05 of the mean "
+        "of the grammars' curves."
     ),
     settings=Settings(),
     tiny=Settings(models=[rhm.Model(v=3, m=3, L=2)], grammars=5),
     measure=measure,
     judge=judge,
     rivals={
-        "the label is a sum over single tokens": lambda data: _all_at("min", data),
-        "the label is like a parity of all tokens": lambda data: _all_at("max", data),
+        "the label has the spectrum of a random function": _unstructured,
+        "the label is a sum over single tokens": lambda data: data.assign(
+            power=(data["order"] == 1) * data.groupby("model")["power"].transform("sum")
+        ),
     },
     draw=lambda _: Drawing({"spectra": _spectra, "ratios": _ratios}, columns=2, legend_columns=5),
     references=(DERIVED,),

@@ -1,7 +1,7 @@
 """A small grammar, one derivation, and f(α | μ): exact, and counted on each side of P*."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from rhm_validation.experiments import measured, sizes_around
 from rhm_validation.plots.drawing import Drawing, Panel
 from rhm_validation.plots.style import colour
 from rhm_validation.prose import listed, plus_minus
-from rhm_validation.verdicts import Verdict, between, within_error
+from rhm_validation.verdicts import Verdict, between, every, within_error
 
 MODEL = rhm.Model(v=4, m=3, L=3)
 
@@ -85,12 +85,13 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def judge(data: pd.DataFrame) -> list[Verdict]:
     exact = data[data["ratio"] == math.inf].groupby(["label", "parent"])["f"]
     gap = (exact.max() - exact.min()).max()
-    yield between("largest gap in the exact f between synonyms", gap, high=1e-12, prediction=0)
-    for row in data[data["row"] == "score"].itertuples():
-        yield within_error(f"score at P = {row.ratio:g} P*", row.predicted, row.score, row.stderr)
+    rows = [between("largest gap in the exact f between synonyms", gap, high=1e-12, prediction=0)]
+    for x in data[data["row"] == "score"].itertuples():
+        rows.append(within_error(f"score at P = {x.ratio:g} P*", x.predicted, x.score, x.stderr))
+    return every("exact predictions about synonyms that fail", rows)
 
 
 def _text(symbols: Array) -> str:
@@ -177,6 +178,13 @@ def draw(data: pd.DataFrame) -> Drawing:
     return Drawing(panels, columns=2, height=2.2, mosaic=mosaic)
 
 
+def _once_seen(data: pd.DataFrame) -> pd.DataFrame:
+    """The scores if the number of pairs of a patch and a class took the place of P*."""
+    cells = (data["ratio"] == math.inf).sum()
+    odds = data["predicted"] / (1 - data["predicted"]) * cells / rhm.p_star(MODEL)
+    return data.assign(score=odds / (1 + odds))
+
+
 def findings(data: pd.DataFrame) -> str:
     rows = data[data["row"] == "score"]
     scores = (
@@ -190,17 +198,19 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="synonyms",
-    statement="Synonyms share their class statistics, and a training set shows it only above P*.",
+    statement="Synonyms share their class statistics, and below P* sampling noise hides that.",
     method=(
         "f(α | μ) of one small grammar's first patch is computed exactly, and counted from one "
         "training set on each side of P*. The score is the variance of Ĉ between synonyms over "
-        "that between all patches, over many training sets of each size."
+        "that between all patches, over many training sets of each size. It is 1 for pure noise "
+        "and 0 with none, and must equal its exact prediction."
     ),
     settings=Settings(),
     tiny=Settings(model=rhm.Model(v=4, m=2, L=2), trials=10),
     measure=measure,
     judge=judge,
     rivals={
+        "synonyms show as soon as each patch can have been seen with each class": _once_seen,
         "synonyms differ in their statistics": lambda data: data.assign(
             f=data["f"] + data["index"] / 100
         ),
