@@ -9,7 +9,7 @@ import typer
 import rhm_validation as validation
 from rhm_cli.model_options import with_source
 from rhm_cli.options import Folder, Json, Scheduler, Seed, Workers, option, whole
-from rhm_cli.output import emit, table
+from rhm_cli.output import emit, number, table
 from rhm_theory.grammars.sources import Source
 
 
@@ -35,7 +35,8 @@ def command(
 ) -> None:
     """Theory against experiment, as a report. With no model, a set of small ones.
 
-    The exit status is 1 if a comparison failed, or if none could be made.
+    One comparison decides whether each claim holds, is not supported or is undecided. The exit
+    status is 1 if a claim is not supported, or if none holds.
     """
     from rhm_validation.report import left_out
 
@@ -54,17 +55,21 @@ def command(
     rows = {check.name: check.table.to_dict("records") for check in checks}
     text = []
     for check in checks:
+        first, *others = rows[check.name]
+        text.append(f"{check.outcome.upper()}: {check.claim}")
         text.append(
-            f"{check.verdict.upper():7} {check.claim} ({check.count('pass')} of {len(check.table)})"
+            f"  Decisive: {first['quantity']} = {number(first['measurement'])} "
+            f"({first['criterion']})"
         )
-        if others := [row for row in rows[check.name] if row["verdict"] != "pass"]:
-            text.append(table(others, {key: key for key in others[0]}))
+        if missed := [row for row in others if row["verdict"] != "pass"]:
+            text.append(table(missed, {key: key for key in first if key != "decisive"}))
     omitted = {} if names else left_out(source)
     text += (f"Left out: {name}. {reason}" for name, reason in omitted.items())
     verdicts = {check.verdict for check in checks}
     passed, report = "pass" in verdicts and "fail" not in verdicts, out / "index.html"
     listed = [
-        {"name": x.name, "claim": x.claim, "verdict": x.verdict, "rows": rows[x.name]}
+        {"name": x.name, "claim": x.claim, "verdict": x.verdict, "outcome": x.outcome}
+        | {"rows": rows[x.name]}
         for x in checks
     ]
     emit(

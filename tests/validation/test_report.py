@@ -1,6 +1,7 @@
 """`rhm validate`: which checks run, its exit status, and what its report says."""
 
 import re
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from matplotlib.image import imread
 
 import rhm_theory as rhm
 import rhm_validation as validation
+from rhm_validation.claims import CLAIMS
 from rhm_validation.plots.style import colour, log_axes
+from rhm_validation.verdicts import between, decisive, interval
 
 SMALL = "validate -v 4 -m 2 -L 2 --workers 0 --out out"
 
@@ -45,8 +48,27 @@ def test_a_report_of_trained_networks_names_the_protocol_and_typesets_the_law(tm
 def test_a_skipped_check_fails_a_command_only_if_nothing_else_was_compared(rhm_command):
     line = "validate -v 4 -m 1 -L 2 --workers 0 --check one_step"
     alone, beside = rhm_command(line), rhm_command(f"{line} --check enumeration --json")
-    assert alone.status == 1 and "SKIPPED" in alone.out
+    assert alone.status == 1 and "UNDECIDED AT THESE SIZES" in alone.out
     assert [x["verdict"] for x in beside.json["checks"]] == ["skipped", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("gap", "outcome", "status"),
+    [(0, "holds", 0), (0.45, "undecided at these sizes", 1), (0.9, "not supported", 1)],
+)
+def test_the_decisive_comparison_gives_the_outcome_everywhere(
+    rhm_command, monkeypatch, gap, outcome, status
+):
+    rows = [between("lesser", 2, 0, 1), decisive(interval("the gap", gap, 0.1, high=0.5))]
+    monkeypatch.setitem(CLAIMS, "enumeration", replace(CLAIMS["enumeration"], judge=lambda _: rows))
+    done = rhm_command(f"{SMALL} --check enumeration")
+    assert done.status == status and f"{outcome.upper()}: The exact" in done.out
+    assert f"Decisive: the gap = {gap} " in done.out and "lesser" in done.out
+    page = Path("out/index.html").read_text()
+    assert f"({outcome})</span>" in page and "1 of 1" in page
+    assert page.index("the gap") < page.index("<details open>") < page.index("lesser")
+    found = rhm_command(f"{SMALL} --check enumeration --json").json
+    assert (found["checks"][0]["outcome"], found["passed"]) == (outcome, not status)
 
 
 @pytest.mark.parametrize(

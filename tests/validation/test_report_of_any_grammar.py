@@ -42,7 +42,7 @@ def test_a_layered_grammar_gets_a_report_with_no_law(rhm_command):
 def test_one_class_has_its_strings_listed_and_the_rest_explained(rhm_command):
     Path("g.txt").write_text(ONE_CLASS)
     done = rhm_command("validate --grammar g.txt --workers 0")
-    assert done.status == 0 and done.out.count("PASS") == 1
+    assert done.status == 0 and done.out.count("HOLDS") == 1
     assert done.out.count("this grammar has only one") == 3
 
 
@@ -53,7 +53,7 @@ def test_the_checks_measure_the_grammar_itself(source):
     exact = source if source is SPARSE else rhm.LayeredGrammar.random(source)
     assert crossing.passed and crossing.data["p_star"][0] == rhm.p_star(exact, position=0)
     curves = validation.check("learning_curves", ratios=(1, 8), grammars=1, **quick)
-    assert curves.passed and len(curves.table) == 2
+    assert curves.passed and len(curves.table) == 3 and "n_c" not in curves.claim
     for doctored in (curves.data.assign(threshold=math.nan), curves.data.assign(error=0.5)):
         assert validation.Check.from_data("learning_curves", doctored).verdict == "fail"
     assert ("one_step" in left_out(source)) == (source is VARYING)
@@ -63,7 +63,8 @@ def test_the_checks_measure_the_grammar_itself(source):
 def test_enumeration_fails_on_a_wrong_correlation_or_likelihood(monkeypatch, source):
     def failed():
         table = validation.check("enumeration", models=[source], workers=0).table
-        return {x.split(": ")[1].split()[0] for x in table.query("verdict != 'pass'")["quantity"]}
+        wrong = table.query("verdict != 'pass' and not decisive")
+        return {x.split(": ")[1].split()[0] for x in wrong["quantity"]}
 
     assert not failed()
     correlation, posterior = rhm.correlation, rhm.posterior
@@ -81,7 +82,7 @@ def test_enumeration_fails_on_a_wrong_correlation_or_likelihood(monkeypatch, sou
 )
 def test_a_large_grammar_has_its_top_listed(source):
     check = validation.check("enumeration", models=[source], workers=0)
-    assert check.passed and "levels)" in check.data["model"][0] and check.count("pass") == 5
+    assert check.passed and "levels)" in check.data["model"][0] and check.count("pass") == 6
 
 
 @settings(max_examples=15)

@@ -23,6 +23,10 @@ _LIBRARIES = ("rhm-theory", "numpy", "scipy", "numba", "torch", "pandas", "matpl
 _SYMBOLS = {
     "n_c": "<i>n<sub>c</sub></i>",
     "m^L": "<i>m<sup>L</sup></i>",
+    "r^s": "<i>r<sup>s</sup></i>",
+    "r^L": "<i>r<sup>L</sup></i>",
+    "^(1−L)": "<sup>1−<i>L</i></sup>",
+    "^(L−1)": "<sup><i>L</i>−1</sup>",
     "P_max": "<i>P</i><sub>max</sub>",
     "P*": "<i>P</i>*",
     "^(−1/s)": "<sup>−1/<i>s</i></sup>",

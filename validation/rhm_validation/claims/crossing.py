@@ -110,7 +110,7 @@ def _signal_and_noise(data: pd.DataFrame, ax: Axes) -> None:
         ax.plot(rows["P"], rows["predicted_signal"], color=colour(k))
         ax.plot(rows["P"], rows["predicted_noise"], color=colour(k), ls="--", lw=0.8)
         points(ax, rows["P"], rows["signal"], rows["signal_stderr"], k, model_text(model))
-        points(ax, rows["P"], rows["noise"], rows["noise_stderr"], k, mfc="white")
+        points(ax, rows["P"], rows["noise"], rows["noise_stderr"], k, mfc="none")
         ax.plot(rows["p_star"].iloc[0], rows["predicted_signal"].iloc[0], "ko", mfc="none", ms=9)
     ax.plot([], [], color=GREY, label="signal (filled)")
     ax.plot([], [], color=GREY, ls="--", label="noise (open)")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
@@ -20,6 +21,8 @@ from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import measured
 from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots.style import GREY, legend, points
+from rhm_validation.prose import markdown_table, plus_minus
 from rhm_validation.references import DERIVED, DIFFUSION
 from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, skipped
 
@@ -112,13 +115,39 @@ def _moved(data: pd.DataFrame, factor: Any) -> pd.DataFrame:
     )
 
 
+def _recovery(data: pd.DataFrame, ax: Axes, *, case: str) -> None:
+    own = data[data["case"] == case]
+    for k, (L, rows) in enumerate(own.groupby("L")):
+        seen = rows["recovery"], rows["stderr"]
+        points(ax, rows["strength"], *seen, k, f"$L$ = {L}", ls=":", mfc="none")
+    ax.axvline(own["critical"].iloc[0], color="black", label="critical noise", zorder=1)
+    ax.axvline(own["critical_belief"].iloc[0], color=GREY, ls="--", label="that of the ε-process")
+    ax.set(xlabel="strength of the noise", ylabel="class recovery", title=case, ylim=(-0.05, 1.05))
+    legend(ax)
+
+
+def draw(data: pd.DataFrame) -> Drawing:
+    panels = {case: partial(_recovery, case=case) for case in data["case"].unique()}
+    return Drawing(panels, columns=2, height=1.9, legend_columns=5)
+
+
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    rows = [
+        [case, f"{x['critical'].iloc[0]:.3f}", plus_minus(*found, ".3f") if found.value else "none"]
+        for case, x in data.groupby("case", sort=False)
+        for found in [_crossing(x)]
+    ]
+    return (
+        "Every crossing lies above its prediction by more than two standard errors, and the "
+        "furthest is close to the limit. The prediction is for infinite depth, and these trees "
+        f"have {data['L'].min()} and {data['L'].max()} levels. The critical strength of the "
+        "ε-process, which is no real corruption, is far higher.\n\n"
+    ) + markdown_table(["Case", "Critical noise", "Measured crossing"], rows)
 
 
 CLAIM = Claim(
     name="denoising",
-    statement="Class recovery at different depths crosses at the critical noise, if there is one.",
+    statement=f"Class recovery at two depths crosses within {_TOLERANCE} of the critical noise.",
     method=(
         "Tokens are masked or redrawn, and exact inference gives the posterior of the true class. "
         "Its mean is sampled over inputs and grammars. The prediction is approximate: it is "
@@ -142,7 +171,7 @@ CLAIM = Claim(
             recovery=data["recovery"].where(data["critical"] > 0, 1 - data["recovery"])
         ),
     },
-    draw=lambda _: Drawing({}),
+    draw=draw,
     findings=findings,
     references=(DERIVED, DIFFUSION),
 )

@@ -18,7 +18,7 @@ from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.plots.style import GREY, legend, log_axes, model_text, points
+from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed, plus_minus
 from rhm_validation.references import CREATIVITY, LANGUAGE
 from rhm_validation.verdicts import Verdict, every, interval
@@ -89,6 +89,28 @@ def _compounding(data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(validity=by_size["validity"].transform("first") ** power)
 
 
+def _by_level(data: pd.DataFrame, ax: Axes, column: str, name: str) -> None:
+    for k, (level, rows) in enumerate(data.groupby("level")):
+        values = rows.groupby("P")[column].agg(["mean", "sem"])
+        points(ax, values.index, *values.T.to_numpy(), k, f"level {level}", ls=":", mfc="none")
+    log_axes(ax, "inputs seen $P$", name, log_y=False)
+
+
+def _validity(data: pd.DataFrame, ax: Axes) -> None:
+    rival = _compounding(data).groupby(["P", "level"])["validity"].mean().unstack()
+    for k, level in enumerate(rival.columns[1:], 1):
+        ax.plot(rival[level], color=colour(k), ls="--", lw=0.8)
+    ax.plot([], [], color=GREY, ls="--", lw=0.8, label="if level 1's errors compounded")
+    _by_level(data, ax, "validity", "share of valid strings")
+    legend(ax, title=model_text(data["model"].iloc[0]))
+
+
+def _per_node(data: pd.DataFrame, ax: Axes) -> None:
+    _by_level(_progress(data), ax, "progress", "validity per node, from chance (0) to 1")
+    ax.axhline(0.5, color=GREY, lw=0.5, zorder=0)
+    legend(ax)
+
+
 def findings(data: pd.DataFrame) -> str:
     return ""
 
@@ -115,7 +137,9 @@ CLAIM = Claim(
             validity=data.groupby(["seed", "P"])["validity"].transform("first")
         ),
     },
-    draw=lambda _: Drawing({}),
+    draw=lambda _: Drawing(
+        {"validity": _validity, "per_node": _per_node}, columns=2, legend_columns=4
+    ),
     findings=findings,
     references=(LANGUAGE, CREATIVITY),
     protocol="quick",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
@@ -15,7 +16,10 @@ from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.claims.one_step import SENSITIVITY
 from rhm_validation.experiments import label, measured, sizes_around, thresholds
+from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
+from rhm_validation.prose import span
 from rhm_validation.references import DERIVED
 from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, within_error
 
@@ -69,16 +73,47 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     yield between("furthest point from its curve, in standard errors", furthest, high=SIGMAS)
 
 
+def _sensitivities(data: pd.DataFrame, ax: Axes) -> None:
+    steps = data[data["row"] == "step"].assign(ratio=lambda x: x["P"] / x["p_star"])
+    for k, (model, rows) in enumerate(steps.groupby("model", sort=False)):
+        for _, own in rows.groupby("seed"):
+            ax.plot(own["ratio"], own["predicted"], color=colour(k), lw=0.6)
+        seen = rows["sensitivity"], rows["stderr"]
+        points(ax, rows["ratio"], *seen, k, model_text(model), mfc="none")
+    x = np.geomspace(steps["ratio"].min(), steps["ratio"].max(), 100)
+    ax.plot(x, 1 / (1 + x), "k--", label="the RHM's $1/(1+P/P^*)$")
+    ax.plot([], [], color=GREY, lw=0.6, label="each grammar's exact curve")
+    log_axes(ax, "$P/P^*$", "sensitivity after one step", log_y=False)
+    ax.set_ylim(bottom=0)
+    legend(ax)
+
+
+def _thresholds(data: pd.DataFrame, ax: Axes) -> None:
+    panels.thresholds(data[data["row"] == "threshold"], ax, "p_star")
+    legend(ax, handles=[ax.lines[-1]], loc="lower right")
+
+
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    steps, found = (data[data["row"] == row] for row in ("step", "threshold"))
+    last = steps.groupby(["model", "seed"]).tail(1)
+    return (
+        f"On {len(found)} grammars, the sensitivity is within "
+        f"{(steps['sensitivity'] - steps['predicted']).abs().max():.3f} of its exact curve. At the "
+        f"largest size it is still {span(last['sensitivity'], '.2f')}, where the RHM's curve gives "
+        f"{_plain(last).max():.2f}. The CNN's thresholds, from one search each, are "
+        f"{span(found['threshold'] / found['p_star'])} times the exact P*. The correlation of "
+        f"their logarithms is {np.corrcoef(np.log(found[['threshold', 'p_star']].T))[0, 1]:.2f}, "
+        "so over this narrow range P* does not say which grammar is harder."
+    )
 
 
 CLAIM = Claim(
     name="layered",
-    statement="One gradient step follows its exact curve when rules are unequal or ambiguous.",
+    statement="The one-step network follows its exact curve when rules are unequal or ambiguous.",
     method=(
         "Grammars are drawn with Dirichlet rule probabilities, with rules that two parents share, "
-        "and with one transition tensor for all levels. Synonyms then differ in their "
+        "and with one transition tensor for all levels. The network is that of one_step, which is "
+        "built to follow the correlations. Synonyms of such rules differ in their "
         "correlations, so each grammar's exact sensitivity ends on a floor, where the RHM's "
         "1 / (1 + P/P*) falls to zero. The decisive comparison is the least-squares ratio of the "
         "measured departure from the RHM's curve to the predicted one, which must be 1. No point "
@@ -97,7 +132,9 @@ CLAIM = Claim(
             sensitivity=1.05 * data["sensitivity"]
         ),
     },
-    draw=lambda _: Drawing({}),
+    draw=lambda _: Drawing(
+        {"one_step": _sensitivities, "thresholds": _thresholds}, columns=2, legend_columns=3
+    ),
     findings=findings,
     references=(DERIVED,),
     protocol="quick",

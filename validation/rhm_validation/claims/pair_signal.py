@@ -79,9 +79,10 @@ def _signals(data: pd.DataFrame, ax: Axes) -> None:
     for k, (model, own) in enumerate(data.groupby("model", sort=False)):
         for unit, rows in own.groupby("unit"):
             look = {} if unit == "token" else {"mfc": "white"}
+            x = rows["level"] + (-0.06 if unit == "token" else 0.06)
             name = model_text(model) if unit == own["unit"].max() else None
-            ax.plot(rows["level"], rows["exact"], color=colour(k))
-            points(ax, rows["level"], rows["signal"], rows["stderr"], k, name, **look)
+            ax.plot(x, rows["exact"], color=colour(k))
+            points(ax, x, rows["signal"], rows["stderr"], k, name, **look)
     ax.plot([], [], "o", color=GREY, mfc="white", label="hollow: a patch and a token")
     ax.set(xlabel="level of the common ancestor", ylabel="mean pair signal", yscale="log")
     ax.set_xticks(data["level"].unique())

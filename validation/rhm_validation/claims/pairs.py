@@ -106,7 +106,8 @@ def _correlations(data: pd.DataFrame, ax: Axes) -> None:
     ax.plot(distances, 1 / exact["p_star_asymptotic"], color="black", ls=":", label="leading order")
     for k, (P, rows) in enumerate(data.groupby("P")):
         ax.plot(rows["distance"], rows["noise"], color=colour(k), ls="--", lw=0.8)
-        points(ax, rows["distance"], rows["total"], rows["stderr"], k, f"sampled, $P$ = {P:,}")
+        name = f"sampled, $P$ = {P:,}"
+        points(ax, rows["distance"], rows["total"], rows["stderr"], k, name, mfc="none")
     ax.plot([], [], color=GREY, ls="--", lw=0.8, label="exact noise floors")
     log_axes(ax, "distance between the tokens", r"squared correlation $\sum C^2$")
     ax.set_xticks(distances, map(str, distances))

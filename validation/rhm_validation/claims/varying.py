@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,7 +21,8 @@ from rhm_validation.claim import Claim
 from rhm_validation.claims.crossing import SIGNAL_AND_NOISE, measured_crossing
 from rhm_validation.experiments import label, measured, thresholds
 from rhm_validation.fits import line
-from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots import panels
+from rhm_validation.plots.drawing import Drawing, Panel
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed, plus_minus, span
 from rhm_validation.references import DERIVED, PARSING
@@ -117,6 +119,50 @@ def _at_the_law(data: pd.DataFrame) -> pd.DataFrame:
     return data.assign(signal=data["signal"] * shift, signal_stderr=data["signal_stderr"] * shift)
 
 
+def _ratios(data: pd.DataFrame, ax: Axes) -> None:
+    for k, (model, own) in enumerate(_crossings(data).groupby("model", sort=False)):
+        for window, rows in own.groupby("window"):
+            name, look = (None, {"mfc": "none"}) if window == 2 else (_short(model), {})
+            ratio, error = (rows[x] / rows["p_star"] for x in ("crossing", "stderr"))
+            points(ax, rows["p_star"], ratio, error, k, name, **look)
+    ax.plot([], [], "o", color=GREY, mfc="none", label="open: 2 tokens; filled: 3")
+    ax.axhline(1, color="black", zorder=0)
+    log_axes(ax, "exact $P^*$", "measured crossing / exact $P^*$", log_y=False)
+    legend(ax)
+
+
+def _short(model: str) -> str:
+    return model_text(model.removeprefix("varying, ").removesuffix(", p2=0.5"))
+
+
+def _thresholds(data: pd.DataFrame, ax: Axes) -> None:
+    panels.thresholds(data[data["row"] == "threshold"].assign(stderr=np.nan), ax, "p_star")
+    ax.set(xlabel="exact $P^*$ of 3 tokens", ylabel="the perceptron's threshold")
+    legend(ax, handles=[ax.lines[-1]], loc="lower right")
+
+
+def _over_the_law(data: pd.DataFrame, window: int) -> pd.DataFrame:
+    """The mean and the standard error over grammars of ln(P* / law), by L and v."""
+    rows = data[(data["row"] == "law") & (data["window"] == window)]
+    return np.log(rows["p_star"] / rows["law"]).groupby([rows["L"], rows["v"]]).agg(["mean", "sem"])
+
+
+def _law(data: pd.DataFrame, ax: Axes, *, window: int) -> None:
+    for k, (L, rows) in enumerate(_over_the_law(data, window).groupby("L")):
+        v, ratio = rows.index.get_level_values("v"), np.exp(rows["mean"])
+        look = {"ls": ":", "color": str(0.25 * (k % 3))}
+        points(ax, v, ratio, ratio * rows["sem"], k + 6, f"$L$ = {L:g}", **look)
+    log_axes(ax, "symbols $v$", f"exact $P^*$ of {window} tokens / published law")
+    ax.set_xticks(v, [f"{x:g}" for x in v])
+    legend(ax)
+
+
+def draw(data: pd.DataFrame) -> Drawing:
+    laws = {f"window_{k}": partial(_law, window=k) for k in _WINDOWS}
+    shown: dict[str, Panel] = {"crossings": _ratios, "thresholds": _thresholds, **laws}
+    return Drawing(shown, columns=2, height=2.4, legend_columns=4)
+
+
 def findings(data: pd.DataFrame) -> str:
     return ""
 
@@ -137,7 +183,7 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={"they meet at a fixed multiple of the published law": _at_the_law},
-    draw=lambda _: Drawing({}),
+    draw=draw,
     findings=findings,
     references=(DERIVED, PARSING),
     protocol="quick",
