@@ -1,6 +1,5 @@
 """The validity of a causal model's strings, level by level, as it sees more inputs."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,12 +13,12 @@ import rhm_theory as rhm
 from rhm_simulations.measure.means import mean_of
 from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.sources import seeded_grammars
+from rhm_theory.grammars.sources import model_of, seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
-from rhm_validation.prose import listed, plus_minus
+from rhm_validation.prose import listed
 from rhm_validation.references import CREATIVITY, LANGUAGE
 from rhm_validation.verdicts import Verdict, every, interval
 
@@ -52,14 +51,15 @@ class Settings:
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
-    drawn = seeded_grammars(settings.model, settings.grammars, settings.seed)
+    model = model_of(settings.model)
+    drawn = seeded_grammars(model, settings.grammars, settings.seed)
     sizes = {"P": settings.P, "batch_size": settings.batch_size}
     calls = [{"grammar": grammar, **sizes, "seed": seed} for seed, grammar in drawn.items()]
     found = zip(drawn, measured(runner, VALIDITY, calls, "Generation"), strict=True)
     table = pd.concat([pd.DataFrame(rows).assign(seed=seed) for seed, rows in found])
-    levels = [settings.model.levels[-level] for level in table["level"]]
+    levels = [model.levels[-level] for level in table["level"]]
     chance = [x.rules / x.v**x.s for x in levels]
-    return table.assign(model=label(settings.model), nodes=[x.nodes for x in levels], chance=chance)
+    return table.assign(model=label(model), nodes=[x.nodes for x in levels], chance=chance)
 
 
 def _progress(data: pd.DataFrame) -> pd.DataFrame:
@@ -112,7 +112,13 @@ def _per_node(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    logs = np.log2(_sizes(data))
+    factors = (f"{2 ** (logs[b] - logs[a]).mean(skipna=False):.1f}" for a, b in pairwise(logs))
+    return (
+        f"Levels {listed(logs)} are learnt after {listed(2 ** logs.mean(skipna=False), ',.0f')} "
+        f"inputs (geometric means over {len(logs)} grammars), so the factors between them are "
+        f"{listed(factors)}."
+    )
 
 
 CLAIM = Claim(

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.measure.means import mean_of
 from rhm_simulations.search.thresholds import Search
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.exact.ends import varying_law
@@ -20,11 +19,9 @@ from rhm_theory.grammars.sources import seeded_grammars
 from rhm_validation.claim import Claim
 from rhm_validation.claims.crossing import SIGNAL_AND_NOISE, measured_crossing
 from rhm_validation.experiments import label, measured, thresholds
-from rhm_validation.fits import line
 from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing, Panel
-from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
-from rhm_validation.prose import listed, plus_minus, span
+from rhm_validation.plots.style import GREY, legend, log_axes, model_text, points
 from rhm_validation.references import DERIVED, PARSING
 from rhm_validation.verdicts import Verdict, every, within_error
 
@@ -40,6 +37,7 @@ LARGER = tuple(
     for L, v in product((2, 3, 4), (4, 8, 16, 32))
 )
 _WINDOWS = (2, 3)
+_OF_A_SEARCH = ["threshold", "at_least", "runs", "unconverged", "note", "reason"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     sampled = pd.DataFrame(rows).join(
         pd.DataFrame(measured(runner, SIGNAL_AND_NOISE, calls, "Ends"))
     )
-    found = thresholds(runner, searches)["threshold at_least runs unconverged note reason".split()]
+    found = thresholds(runner, searches)[_OF_A_SEARCH]
     exact = [
         {**own, "v": family["v"], "L": family.L}
         for family in settings.law_families
@@ -169,7 +167,7 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="varying",
-    statement="Where rules differ in length, sampled correlations meet their noise at the exact P*.",
+    statement="With rules of two lengths, sampled correlations meet their noise at the exact P*.",
     method=(
         "Each symbol of the varying tree has m₂ pairs and m₃ triples. The class is correlated with "
         "the first 2 and the first 3 tokens of really sampled strings. For each grammar and "
