@@ -27,7 +27,8 @@ def _annotation(name: str, declared: Option) -> Any:
     if declared.form == "table":
         repeated = option(flag, help=f"{text} Repeatable.", metavar=declared.metavar)
         return Annotated[list[str] | None, repeated]
-    return Annotated[Text, option(flag, help=text, metavar=declared.metavar)]
+    flags = [flag, "--lr"] if name == "learning_rate" else [flag]
+    return Annotated[Text, option(*flags, help=text, metavar=declared.metavar)]
 
 
 def _parameter(name: str, annotation: Any, default: str | None = None) -> inspect.Parameter:

@@ -1,5 +1,6 @@
 """The options that give a model or a grammar."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -113,6 +114,12 @@ def _source(
 
 
 with_source = grouped("source", _source)
+with_model_options = grouped("given", functools.wraps(_source)(lambda **given: given))
+"""For a command that looks at the options before `source_of` builds from them."""
+
+
+def source_of(given: dict[str, Any]) -> Source:
+    return required(_source(**given))
 
 
 def required(source: Source | None) -> Source:

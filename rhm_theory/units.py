@@ -102,3 +102,13 @@ def width_of(unit: str, position: int | None, window: int | None) -> int | None:
             f'position {position}. Give 0 or -1, or unit="token".'
         )
     return whole_number("window", DEFAULT_WINDOW if window is None else window, 1, 64)
+
+
+def positions_in(model: Sizes, place: Place) -> range:
+    """The positions that a mean over all of them takes, for the unit and the level of `place`."""
+    if not at_the_ends(model, place.window):
+        return range(Site.of(model, place.unit, place.level).positions)
+    if width_of(place.unit, None, place.window) is not None:
+        return range(-1, 1)
+    above = model.levels[: model.L - index_below("level", place.level, model.L)]
+    return range(min(model.d, span(above)))

@@ -12,7 +12,6 @@ import rhm_validation as validation
 from rhm_cli.options import Json, Level, option
 from rhm_cli.output import emit, table
 from rhm_simulations.learners.options import QUANTITIES
-from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
 from rhm_simulations.store.spec import USABLE
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory.support.outputs import OutputFolder
@@ -92,7 +91,6 @@ def command(
     text = [
         table(rows, headings),
         "From and to are a 95% interval over grammars or, for one curve, the sizes around it.",
-        *[TOO_NARROW] * bool(found["grammars"].between(2, ENOUGH_GRAMMARS - 1).any()),
         "At least and at most are geometric means of the sizes around each grammar's crossing.",
         *["Where there is no threshold they bound it, using those crossings that were found."]
         * bool(found["threshold"].isna().any()),

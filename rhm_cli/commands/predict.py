@@ -1,16 +1,18 @@
 """rhm predict"""
 
-from typing import Annotated, cast
+from functools import partial
+from typing import Annotated, Any, cast
 
 import typer
 
 import rhm_theory as rhm
-from rhm_cli.model_options import required, with_source
+from rhm_cli.model_options import source_of, with_model_options
 from rhm_cli.options import Json, Replace, Seed, Text, Unit, option, whole
 from rhm_cli.output import emit
 from rhm_cli.predictions.classes import class_thresholds
 from rhm_cli.predictions.floors import floors_by_position
 from rhm_cli.predictions.forecast import cnn_forecast
+from rhm_cli.predictions.grid import lists_models, model_table
 from rhm_cli.predictions.heading import heading
 from rhm_cli.predictions.lazy import lazy_thresholds
 from rhm_cli.predictions.levels import level_thresholds
@@ -19,13 +21,13 @@ from rhm_cli.predictions.staircase import staircase
 from rhm_cli.predictions.windows import windows
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory import units
-from rhm_theory.grammars.sources import Source, sizes_of
+from rhm_theory.grammars.sources import sizes_of
 from rhm_theory.support.inputs import one_of
 
 
-@with_source
+@with_model_options
 def command(
-    source: Source | None,
+    given: dict[str, Any],
     unit: Unit = "patch",
     position: Annotated[
         int | None,
@@ -61,12 +63,31 @@ def command(
             metavar="LIST",
         ),
     ] = None,
+    as_table: Annotated[
+        bool, typer.Option("--table", help="A row for each combination of the listed sizes.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Signal, P* and the other thresholds; or the steps of token prediction."""
-    source = required(source)
+    """Signal, P* and the other thresholds; or the steps of token prediction.
+
+    Lists such as -v 8,16 -m 2,4,8 -L 3 give a table of models. If every list has a size for each
+    level, they are one model instead, unless --table is given.
+    """
     kind = cast(units.Unit, one_of("unit", unit, ("patch", "token")))
-    model, chosen = sizes_of(source), task_named(task)
+    chosen = task_named(task)
+    if as_table or lists_models(given):
+        if chosen.score.has_steps or lazy or by_level or noise is not None:
+            raise rhm.InputError(
+                "A table of models gives the thresholds of the class. For --task, --lazy, "
+                "--by-level or --noise, give one model, whose lists have a size for each level."
+            )
+        rows = model_table(
+            given, partial(rhm.p_star, unit=kind, position=position, replace=replace)
+        )
+        emit(as_json, rows.content, rows.text)
+        return
+    source = source_of(given)
+    model = sizes_of(source)
     parts = [heading(source)]
     if not chosen.score.has_steps and model.n_classes == 1 and position is None and not lazy:
         parts.append(floors_by_position(source, grammars, seed))

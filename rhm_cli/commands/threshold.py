@@ -24,7 +24,6 @@ from rhm_cli.options import (
     whole,
 )
 from rhm_cli.output import emit, number, table
-from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, TOO_NARROW
 from rhm_simulations.store.tables import where_defined
 from rhm_simulations.tasks.base import Target
 from rhm_simulations.tasks.registry import task_named
@@ -118,7 +117,7 @@ def command(
         bounds = (("at least", found.at_least), ("at most", found.at_most))
         text += [f"The threshold is {word} {number(size)}." for word, size in bounds if size]
     else:
-        interval = "95% bootstrap interval" if grammars > 1 else "the sizes around it"
+        interval = "95% interval" if grammars > 1 else "the sizes around it"
         kind = "exact" if stderr_of(predicted) is None else "sampled"
         exact, law = (found.threshold / value for value in predictions.values())
         text += [
@@ -130,7 +129,6 @@ def command(
                 + ("." if found.step or math.isnan(law) else f", and {law:.2f} times n_c m^L.")
             ]
             * (not math.isnan(exact)),
-            *[TOO_NARROW] * (1 < grammars < ENOUGH_GRAMMARS),
         ]
     text.append(f"{len(found.runs)} runs; {found.unconverged} did not converge and were not used.")
     text += [f"{found.failed} failed, and were not used either."] * bool(found.failed)

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import typer
+
 import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_cli.learner_options import with_learner
@@ -33,12 +35,21 @@ def command(
     network_seed: Annotated[
         int | None, whole("--network-seed", help="If not from --seed.", minimum=0)
     ] = None,
+    progress: Annotated[
+        bool, typer.Option("--progress", help="Show the training loss as it falls.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train one learner once, and test it."""
     grammar = one_grammar(source, seed if grammar_seed is None else grammar_seed)
     run = sim.train(
-        grammar, size, seed, learner=learner, data_seed=data_seed, network_seed=network_seed
+        grammar,
+        size,
+        seed,
+        learner=learner,
+        data_seed=data_seed,
+        network_seed=network_seed,
+        progress=progress,
     )
     p_star, method = where_defined(rhm.p_star, grammar), method_of(learner, grammar.model)
     lines = {

@@ -25,7 +25,7 @@ def heading(source: Source) -> Part:
         text += [
             "This is one model whose sizes differ by level, root first, not a list of models:",
             table(rows, {key: key for key in rows[0]}),
-            "To compare several models, list them in a sweep file and run: rhm plan FILE.toml\n",
+            "To compare several models instead, add --table.\n",
         ]
     return Part({"model": model.to_dict()}, text)
 

@@ -18,9 +18,16 @@ from rhm_theory.support.inputs import Array, InputError
 from rhm_theory.support.sampled import Sampled
 from rhm_theory.units import Place, Site
 
+_MOST_TABLES = 20_000
+
 
 def one_step_sensitivity(
-    source: Source, P: ArrayLike, *, position: int = 0, replace: bool = True, exact: bool = False
+    source: Source,
+    P: ArrayLike,
+    *,
+    position: int | None = 0,
+    replace: bool = True,
+    exact: bool = False,
 ) -> Any:
     """The synonymic sensitivity of a wide network after one gradient step on P samples.
 
@@ -30,10 +37,12 @@ def one_step_sensitivity(
         1 / (1 + (P − 1) / (P* + 1) · M / (M − 1))  ≈  1 / (1 + P / P*).
 
     Both means are also over grammars: exactly for a Model, and sampled for a Family. Unequal or
-    shared rules at the bottom level add a floor (see the theory page).
+    shared rules at the bottom level add a floor (see the theory page). With `position` None both
+    means are over all positions too.
     """
     model = sizes_of(source)
-    Site.of(model, "patch").slots(position)
+    site = Site.of(model, "patch")
+    site.slots(position or 0)
     require_synonyms(model, 1)
     if isinstance(model, Model):
         S, A = moments(source, Place(position=position), exact)
@@ -43,7 +52,11 @@ def one_step_sensitivity(
         seeds = range(1 if isinstance(source, AnyGrammar) else MEAN_GRAMMARS)
         if exact and len(seeds) > 1:
             raise InputError("A Family's means are sampled. Leave exact out, or give one grammar.")
-        changes = np.array([_changes(grammar_of(source, k), position, exact) for k in seeds])
+        if position is None and site.positions * len(seeds) > _MOST_TABLES:
+            raise InputError(f"A mean over {site.positions:,} positions takes too long. Give one.")
+        places = range(site.positions) if position is None else [position]
+        grammars = (grammar_of(source, k) for k in seeds)
+        changes = np.array([sum(_changes(x, at, exact) for at in places) for x in grammars])
 
     def at(size: Fraction) -> Fraction | float:
         inverse = inverse_size(model, size, replace, exact)

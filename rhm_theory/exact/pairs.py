@@ -4,7 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,14 +79,7 @@ class PairCorrelation:
         It is (A − S) / P + (B + S) / (P (P − 1)). With x and y the centred one-hot vectors,
         A = E |x|² |y|² and B = E |x|² E |y|².
         """
-        A, B, S = self._moments()
-
-        def at(size: Fraction) -> Fraction:
-            if size < 2:
-                raise InputError(f"A covariance needs two samples, and P = {size}. Give P ≥ 2.")
-            return max(Fraction(0), (A - S) / size + (B + S) / (size * (size - 1)))
-
-        return over_sizes(at, P, self.correlation.dtype == object)
+        return over_sizes(partial(_noise, self._moments()), P, self.correlation.dtype == object)
 
     @property
     def p_star(self) -> float:
@@ -97,6 +90,13 @@ class PairCorrelation:
         x, y = (1 - 2 * p + p @ p for p in (self.first, self.second))
         A, B = x @ self.joint @ y, (x @ self.first) * (y @ self.second)
         return PairMoments(Fraction(A), Fraction(B), squared_norm(self.correlation))
+
+
+def _noise(moments: PairMoments, P: Fraction) -> Fraction:
+    if P < 2:
+        raise InputError(f"A covariance needs two samples, and P = {P}. Give P ≥ 2.")
+    A, B, S = moments
+    return max(Fraction(0), (A - S) / P + (B + S) / (P * (P - 1)))
 
 
 def _crossing(moments: PairMoments) -> float:
@@ -161,6 +161,16 @@ def pair_signal(
     if not (sizes_of(source).standard or exact):
         return Sampled.mean(_sampled_moments(source, first, second, unit)[:, 2])
     return rounded(mean_pair_moments(model_of(source), first, second, unit).S, exact)
+
+
+def pair_noise(source: Source, P: int, first: int, second: int, unit: Unit = "token") -> float:
+    """`PairCorrelation.noise`, or its mean over grammars where `pair_signal` takes that mean."""
+    if isinstance(source, AnyGrammar):
+        return float(pair_correlation(source, first, second, unit=unit).noise(P))
+    if source.standard:
+        return float(_noise(mean_pair_moments(model_of(source), first, second, unit), Fraction(P)))
+    found = (PairMoments(*map(Fraction, x)) for x in _sampled_moments(source, first, second, unit))
+    return Sampled.mean([float(_noise(x, Fraction(P))) for x in found])
 
 
 def mean_pair_p_star(model: Sizes, first: int, second: int, unit: Unit = "token") -> float:

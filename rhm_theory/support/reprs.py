@@ -1,5 +1,6 @@
-"""Results as one short line."""
+"""Results as one short line, and as HTML for a notebook."""
 
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,16 @@ def short_repr(result: Any) -> str:
     shown = (name for name, each in result.__dataclass_fields__.items() if each.repr)
     parts = (f"{name}={_short(getattr(result, name))}" for name in shown)
     return f"{type(result).__name__}({', '.join(parts)})"
+
+
+def as_html(result: object, table: Any) -> str:
+    """The result's repr, above a DataFrame less its empty columns. All text is escaped."""
+    shown = table.dropna(axis="columns", how="all").to_html(
+        index=False, max_rows=20, na_rep="", float_format="{:.5g}".format
+    )
+    # These classes keep a notebook from reading a user's dollar signs as mathematics.
+    plain = "tex2jax_ignore mathjax_ignore"
+    return f'<div class="{plain}"><p><code>{escape(repr(result))}</code></p>{shown * bool(len(table))}</div>'
 
 
 def _short(value: Any) -> str:

@@ -1,3 +1,6 @@
+from .compared import measure_correlation as measure_correlation
+from .compared import measure_one_step as measure_one_step
+from .compared import measure_pair_correlation as measure_pair_correlation
 from .data.counts import sample_counts as sample_counts
 from .data.dataset import OneHotDataset as OneHotDataset
 from .data.encoding import one_hot as one_hot
@@ -14,14 +17,11 @@ from .files.sequences import read_sequences as read_sequences
 from .learners.methods.ntk import cnn_ntk as cnn_ntk
 from .learners.networks.patches import MatchedCNN as MatchedCNN
 from .learners.settings import Learner as Learner
-from .measure.correlations import measure_correlation as measure_correlation
-from .measure.correlations import measure_pair_correlation as measure_pair_correlation
 from .measure.invariance import effective_dimension as effective_dimension
 from .measure.invariance import layer_sensitivity as layer_sensitivity
 from .measure.invariance import swap_sensitivity as swap_sensitivity
 from .measure.means import Measured as Measured
 from .measure.onestep import OneStepNetwork as OneStepNetwork
-from .measure.onestep import measure_one_step as measure_one_step
 from .measure.probes import probe_layers as probe_layers
 from .measure.separation import measure_separation as measure_separation
 from .runs.language import generate as generate

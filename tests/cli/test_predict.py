@@ -63,3 +63,16 @@ def test_a_very_deep_model_leaves_out_what_is_slow(rhm_command):
     assert steps[-1]["loss"] == rhm.token_loss(rhm.Model(8, 4, L=128))
     with pytest.raises(rhm.InputError, match="at most 1 "):
         rhm.level_thresholds(rhm.Model(8, 4, L=128))
+
+
+def test_lists_that_are_not_by_level_give_a_table(rhm_command):
+    rows = rhm_command("predict -v 8,16 -m 2,4,8 -L 3 --unit token --json").json["rows"]
+    assert [(x["v"], x["m"], x["p_star"]) for x in rows] == [
+        (v, m, rhm.p_star(rhm.Model(v, m, L=3), unit="token")) for v in (8, 16) for m in (2, 4, 8)
+    ]
+    assert rhm_command("predict -v 8 -m 2,4,8 -L 3 --json").json["model"]["m"] == [2, 4, 8]
+    shown = rhm_command("predict -v 8 -m 2,9,8 -L 3 --table").out
+    assert " 5183 " in shown and "Skipped m=9" in shown
+    assert len(rhm_command("predict -v 4 -m 2 -L 2,3 --sparsity 0,1 --json").json["rows"]) == 4
+    assert "give one model" in rhm_command("predict -v 4 -m 2 -L 2,3 --task token").err
+    assert "is possible" in rhm_command("predict -v 2,3 -m 9 -L 3").err

@@ -131,3 +131,47 @@ def test_simulators_do_not_reach_the_formulas_through_the_lazy_package():
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {x.name for node in nodes if isinstance(node, ast.Import) for x in node.names}
     assert "rhm_theory.model" in modules and "rhm_theory" not in modules
+
+
+VARYING = rhm.LayeredGrammar.from_text(
+    "S -> C | D\nC -> A B | B B A\nD -> A A\nA -> 'x' 'y' | 'y'\nB -> 'y' 'x' | 'z' 'z'"
+)
+UNEVEN = rhm.Grammar.random(rhm.Model(v=4, m=2, L=3), 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "unit"),
+    [
+        (UNEVEN, "patch"),
+        (rhm.Grammar.random(rhm.Model(v=3, m=2, L=3, sparsity=1, placement="any"), 0), "token"),
+        (VARYING, "patch"),
+        (VARYING, "token"),
+    ],
+)
+def test_no_position_measures_the_mean_over_all(source, unit):
+    options = {"unit": unit, "trials": 40}
+    mean = sim.measure_correlation(source, 2000, position=None, **options)
+    assert mean.signal.predicted == rhm.signal(source, unit=unit)
+    assert mean.noise.predicted == rhm.noise(source, 2000, unit=unit)
+    first = sim.measure_correlation(source, 2000, **options)
+    assert (first.signal.position, mean.signal.position) == (0, None)
+    for found in (*mean, *first):
+        assert found.value == pytest.approx(found.predicted, abs=4 * found.stderr)
+    assert abs(mean.signal.value - first.signal.predicted) > 4 * mean.signal.stderr
+
+
+@pytest.mark.parametrize("source", [UNEVEN, rhm.LayeredGrammar.from_tables(UNEVEN.rules)])
+def test_one_step_at_no_position(source):
+    found = sim.measure_one_step(source, 300, position=None, trials=60)
+    assert found.predicted == pytest.approx(rhm.one_step_sensitivity(UNEVEN, 300, position=None))
+    assert found.value == pytest.approx(found.predicted, abs=4 * found.stderr)
+    alone = [sim.measure_one_step(source, 300, position=k, trials=60).value for k in range(4)]
+    assert min(alone) < found.value < max(alone) and abs(found.value - alone[0]) > 1e-6
+    assert f"position=None, predicted={found.predicted:.5g}" in repr(found)
+
+
+@pytest.mark.parametrize("source", [UNEVEN, UNEVEN.model, rhm.Family("unequal", v=4, m=2, L=2)])
+def test_a_pair_shows_its_prediction(source):
+    for found in sim.measure_pair_correlation(source, 50, 1, 2, trials=100):
+        assert found.position == (1, 2)
+        assert found.value == pytest.approx(found.predicted, abs=4 * found.stderr)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import log_softmax
-from scipy.stats import norm
+from scipy.stats import norm, ttest_1samp
 from torch import nn
 
 import rhm_simulations as sim
@@ -58,11 +58,19 @@ def crossing_at(sizes):
     return lambda grammar, P, seed: min(1, 0.75 * 0.1 * size_of[grammar.digest] / P)
 
 
-def test_the_interval_of_a_threshold_holds_95_percent():
-    logs = 6 + 0.3 * norm.ppf((np.arange(30) + 0.5) / 30)
-    found = sim.threshold(MODEL, learner=crossing_at(np.exp(logs)), grammars=30, tolerance=3)
-    half = norm.ppf(0.975) * logs.std() / math.sqrt(30)
-    assert math.log(found.high / found.low) / 2 == pytest.approx(half, rel=0.05)
+@pytest.mark.parametrize("count", [2, 3, 30])
+def test_the_interval_of_a_threshold_is_that_of_student(count):
+    logs = 6 + 0.3 * norm.ppf((np.arange(count) + 0.5) / count)
+    found = sim.threshold(MODEL, learner=crossing_at(np.exp(logs)), grammars=count)
+    expected = ttest_1samp(logs, 0).confidence_interval(0.95)
+    assert np.log([found.low, found.high]) == pytest.approx(expected)
+
+
+def test_grammars_that_agree_do_not_hide_the_gap_between_two_sizes():
+    found = sim.threshold(
+        MODEL, learner=crossing_at([398, 399]), grammars=2, tolerance=3, start=220
+    )
+    assert (found.low, found.high) == pytest.approx((220, 440))
 
 
 def test_a_bound_uses_the_crossings_that_were_found():

@@ -28,7 +28,7 @@ def joined_lines(runs):
 
 def test_plot_gives_the_threshold_of_a_search(rhm_command):
     found = rhm_command(SEARCH).json
-    assert [round(found[x]) for x in ("threshold", "low", "high")] == [680, 563, 819]
+    assert [round(found[x]) for x in ("threshold", "low", "high")] == [680, 541, 855]
     (row,) = rhm_command("plot out --json").json["thresholds"]
     assert (row["method"], row["grammars"]) == ("by grammar", 10)
     for name in ("threshold", "low", "high"):

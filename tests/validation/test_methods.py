@@ -145,10 +145,7 @@ def test_a_threshold_gives_its_search_and_its_result(rhm_command):
     assert f"{found['runs']} runs on 3 random" in found["methods"]
     assert result in rhm_command("methods r --level 0.2").out
     assert "threshold" not in rhm_command("methods r").out
-    for command in (f"{line} --out r", "methods r --level 0.2", "plot r"):
-        assert "too narrow" in rhm_command(command).out
-    enough = rhm_command(f"{line} --grammars 10 --methods").out
-    assert "bootstrap" in enough and "too narrow" not in enough
+    assert "t interval" in found["methods"]
     assert "methods" not in rhm_command(f"{line} --out r --json").json
     assert "which no run has" in rhm_command("methods r --share 0.5").err
 
@@ -159,7 +156,7 @@ def test_a_search_that_found_nothing_says_so():
     text = validation.methods(found)
     assert "not found, and is at least 5" in text and found.note in text
     assert "step ℓ = 2" in text and "a share 0.9 of" in text and grammar.digest[:8] in text
-    assert "bootstrap" not in text and "random grammar" not in text
+    assert "t interval" not in text and "random grammar" not in text
 
 
 def test_a_folder_of_the_release_is_described_with_its_own_version():

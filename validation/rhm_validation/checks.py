@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from rhm_simulations.workers.runner import Runner
 from rhm_theory.support.inputs import InputError, one_of
+from rhm_theory.support.reprs import as_html
 from rhm_theory.support.storage import PathLike
 from rhm_validation.claim import Claim
 from rhm_validation.claims import CLAIMS
@@ -60,6 +61,9 @@ class Check:
     def panels(self) -> tuple[str, ...]:
         """The names of the figure's panels, the main one first."""
         return tuple(claim_named(self.name).draw(self.data).panels)
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self.table)
 
     def count(self, verdict: str) -> int:
         """How many comparisons have this verdict."""

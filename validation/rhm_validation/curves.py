@@ -15,14 +15,14 @@ import rhm_theory as rhm
 from rhm_simulations.search.bracket import Crossing, crossing
 from rhm_simulations.search.crossings import Combined, combined
 from rhm_simulations.store.labels import model_in, series_names
-from rhm_simulations.store.tables import load_runs, setting_columns
+from rhm_simulations.store.tables import load_runs, run_table, setting_columns
 from rhm_simulations.tasks.base import Target, Task
 from rhm_simulations.tasks.registry import CLASS, task_named
 from rhm_theory.support.inputs import real_number
 from rhm_theory.support.storage import PathLike
 
 if TYPE_CHECKING:
-    from rhm_simulations import Imported, Sweep, Threshold
+    from rhm_simulations import Imported, Run, Sweep, Threshold
 
 _SERIES = ["model", "origin", "learner", "settings", "may_overlap"]
 _NEEDED = [*_SERIES, "P", "status", "relative_error", "p_star", "p_star_asymptotic"]
@@ -46,17 +46,13 @@ Curves = Mapping[Any, Mapping[int, list[float]]]
 """{grammar's seed: {P: the values of its runs}}"""
 
 
-Runs: TypeAlias = "pd.DataFrame | PathLike | Sweep | Threshold | Imported"
+Runs: TypeAlias = "pd.DataFrame | PathLike | Sweep | Threshold | Imported | Run"
 
 
 def table_of_runs(given: Runs, needed: Iterable[str]) -> pd.DataFrame:
     runs = load_runs(given) if isinstance(given, str | os.PathLike) else given
     runs = runs if isinstance(runs, pd.DataFrame) else getattr(runs, "runs", runs)
-    if not isinstance(runs, pd.DataFrame):
-        raise rhm.InputError(
-            f"A value of type {type(runs).__name__} is not a table of runs. Give a result folder, "
-            "the table of sim.load_runs, or the result of sim.sweep or sim.threshold."
-        )
+    runs = runs if isinstance(runs, pd.DataFrame) else _table_of_one(runs)
     if runs.empty:
         raise rhm.InputError("There are no training runs here. Run a sweep, or import some.")
     if missing := [name for name in needed if name not in runs]:
@@ -65,6 +61,18 @@ def table_of_runs(given: Runs, needed: Iterable[str]) -> pd.DataFrame:
             "bring your own in with rhm import."
         )
     return runs
+
+
+def _table_of_one(run: object) -> pd.DataFrame:
+    from rhm_simulations import Run
+    from rhm_simulations.runs.experiments import record_of
+
+    if not isinstance(run, Run):
+        raise rhm.InputError(
+            f"A value of type {type(run).__name__} is not a table of runs. Give a result folder, "
+            "the table of sim.load_runs, or the result of sim.sweep, sim.threshold or sim.train."
+        )
+    return run_table([record_of(run)])
 
 
 def labelled_runs(given: Runs) -> pd.DataFrame:
@@ -167,7 +175,8 @@ def threshold_table(runs: Runs, *, level: float = 0.1, share: float = 0.5) -> pd
     """A row for each series: where its relative error crosses `level`, as `threshold` finds it.
 
     That is the geometric mean of the grammars' own crossings, with `low` and `high` its 95%
-    bootstrap interval. `at_least` and `at_most` are the geometric means of the sizes around them.
+    interval. `at_least` and `at_most` are the geometric means of the sizes around them. The
+    interval always takes those in, so on a coarse grid it is wide however many grammars there are.
     Only where the runs have no curve by grammar is the mean curve used, and `method` says so.
     Token prediction has a row for each `step`, where the loss has gone `share` of its way down.
     The columns that describe a series are those of `learning_curve_table`.

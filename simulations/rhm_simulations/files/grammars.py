@@ -8,12 +8,14 @@ from rhm_theory.grammars import files, layouts
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.grammar import Grammar
 from rhm_theory.grammars.layered import interpret, read_grammar
+from rhm_theory.support.inputs import InputError
 from rhm_theory.support.kinds import kind_of
 from rhm_theory.support.storage import PathLike, existing_file, naming
 
 
 def load_grammar(
     path: PathLike,
+    key: str | None = None,
     *,
     v: int | Sequence[int] | None = None,
     order: str | None = None,
@@ -27,7 +29,15 @@ def load_grammar(
     It gives a `Grammar` if the file holds an RHM, and otherwise a `LayeredGrammar`. Only a
     transition tensor needs the depth `L`. Where a result file holds no rules, the grammar is
     rebuilt from its seed. A result file of the sparse model needs its rules, and the `placement`.
+
+    Given a result folder and the `key` of a row of `load_runs`, it gives that run's grammar.
     """
+    if key is not None:
+        from rhm_simulations.runs.saved import stored_grammar
+
+        if any(x is not None for x in (v, order, first_symbol, s, L, placement)):
+            raise InputError("A stored run says what its grammar is. Give only the folder and key.")
+        return stored_grammar(path, key)
     file = existing_file(path, 2000)
     if not kind_of(file).is_pickled:
         return read_grammar(file, layouts.Layout(v, order, first_symbol, s), L)

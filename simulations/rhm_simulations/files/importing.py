@@ -14,7 +14,7 @@ from rhm_simulations.files.grammars import load_grammar
 from rhm_simulations.files.intake import Intake
 from rhm_simulations.files.run_tables import read_run_table
 from rhm_simulations.store.folder import Store
-from rhm_simulations.store.tables import run_table
+from rhm_simulations.store.tables import overview, run_table
 from rhm_simulations.tasks.registry import task_named
 from rhm_theory.exact.predictions import p_star
 from rhm_theory.grammars.base import AnyGrammar
@@ -23,7 +23,7 @@ from rhm_theory.placement import PLACEMENTS
 from rhm_theory.support.inputs import InputError, one_of, real_number
 from rhm_theory.support.kinds import kind_of
 from rhm_theory.support.outputs import OutputFolder
-from rhm_theory.support.reprs import short_repr
+from rhm_theory.support.reprs import as_html, short_repr
 from rhm_theory.support.storage import PathLike, existing_file
 
 _STORED = re.compile(r"(^|/)(runs|histories|networks|grammars)/[0-9a-f]{16,}(/\w+)?\.\w+$")
@@ -37,6 +37,9 @@ class Imported:
     skipped: dict[str, str]
 
     __repr__ = short_repr
+
+    def _repr_html_(self) -> str:
+        return as_html(self, overview(self.runs))
 
 
 def import_runs(

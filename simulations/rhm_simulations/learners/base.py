@@ -41,6 +41,9 @@ class Observer:
         """The first step from `step` on at which to call `look`."""
         return float("inf")
 
+    def passed(self, step: int, inputs: int, loss: float) -> None:
+        """Called after each stretch of steps, with its mean training loss."""
+
     def look(self, network: Observed, step: int, inputs: int) -> None:
         """Called after `step` steps on `inputs` inputs: at the chosen steps, and at the end."""
 

@@ -138,7 +138,9 @@ def _items(name: str, value: Any) -> list[Any]:
         return [part.strip() for part in value.split(",")]
     if not isinstance(value, Iterable):
         return [value]
-    if len(items := list(itertools.islice(value, _MOST_ITEMS + 1))) > _MOST_ITEMS:
+    # As axes of a sweep, several lists would make the same runs. So those record all of them.
+    flat = (x for each in value for x in (each if isinstance(each, list | tuple) else [each]))
+    if len(items := list(itertools.islice(flat, _MOST_ITEMS + 1))) > _MOST_ITEMS:
         raise InputError(
             f"{name} has more than {_MOST_ITEMS:,} values. Give fewer, or leave it out."
         )

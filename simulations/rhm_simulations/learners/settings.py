@@ -3,10 +3,11 @@
 import ast
 import inspect
 import json
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import InitVar, dataclass, field, fields, replace
+from typing import Any, TypeVar
 
 from rhm_simulations.learners import options as declare
 from rhm_simulations.learners.base import Method
@@ -20,6 +21,7 @@ from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError, one_of, whole_number
 
 Code = str | Callable[..., Any]
+Documented = TypeVar("Documented")
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,7 +118,14 @@ class Learner:
         "Layers for sensitivity and dimension.", declare.names, "LIST", form="list", key="never"
     )
 
-    def __post_init__(self) -> None:
+    lr: InitVar[float | None] = field(default=None, kw_only=True)
+    """Another name for `learning_rate`."""
+
+    def __post_init__(self, lr: float | None) -> None:
+        if lr is not None:
+            if self.learning_rate is not None:
+                raise InputError("lr is another name for learning_rate. Give only one of them.")
+            vars(self)["learning_rate"] = lr
         name = one_of("learner", self.name, METHODS)
         name = "network" if self.network is not None and name == "cnn" else name
         object.__setattr__(self, "name", name)
@@ -158,6 +167,25 @@ def _has_layout(network: Code) -> bool:
     return "layout" in inspect.signature(OwnCode.of("network", network).function).parameters
 
 
+def _takes_lr(network: Code | None) -> bool:
+    if network is None:
+        return False
+    parameters = inspect.signature(OwnCode.of("network", network).function).parameters.values()
+    return any(x.name == "lr" or x.kind is x.VAR_KEYWORD for x in parameters)
+
+
+def lists_options(documented: Documented) -> Documented:
+    """Add each option's declaration to a docstring, for `help`."""
+    lines = ["Other Parameters", "-" * 16]
+    for name, declared in OPTIONS.items():
+        takers = [learner for learner in METHODS if name in options_of(learner)]
+        text = declared.help + f" For {', '.join(takers)}." * (len(takers) < len(METHODS))
+        lines += [name + ", lr" * (name == "learning_rate")]
+        lines += textwrap.wrap(text, 92, initial_indent="    ", subsequent_indent="    ")
+    documented.__doc__ = "\n".join([inspect.getdoc(documented) or "", "", *lines])
+    return documented
+
+
 def options_of(name: str) -> list[str]:
     """The options that a learner takes."""
     taken = {each.name for each in fields(METHODS[name]) if each.init}
@@ -165,10 +193,16 @@ def options_of(name: str) -> list[str]:
     return [key for key in OPTIONS if key in taken]
 
 
+lists_options(Learner)
+
+
 def as_learner(learner: str | Learner, options: Mapping[str, Any]) -> Learner:
     """`learner` with `options` laid over it. Those that only a user's network knows go to it."""
     base = learner.options() if isinstance(learner, Learner) else {}
     given = {key: value for key, value in options.items() if value is not None}
+    if "lr" in given and not _takes_lr((base | given).get("network")):
+        rates = {"lr": given.pop("lr"), "learning_rate": given.get("learning_rate")}
+        given["learning_rate"] = Learner(**rates).learning_rate
     if "network" in base | given and (own := given.keys() - OPTIONS.keys()):
         known = declare.keywords("arguments", (base | given).get("arguments", {}))
         given["arguments"] = known | {key: given.pop(key) for key in own}

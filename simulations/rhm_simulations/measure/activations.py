@@ -1,7 +1,7 @@
 """Recording what the layers of a torch module put out, and leaving the module as it was."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -24,6 +24,8 @@ Forward = Callable[[Tensor], object]
 
 _CHOICES = ", ".join(f"layout={name!r} for {shape}" for name, shape in LAYOUTS.items())
 _BATCH = 256
+OUTPUT = "output"
+"""The name of the module's own output, unless it has a layer of that name. "" always is."""
 SOFTMAX = "softmax"
 """The name of the output's probabilities, unless the module has a layer of that name."""
 
@@ -102,13 +104,6 @@ def at_position(model: Sizes, position: int | None, layout: str | None) -> Selec
     return select
 
 
-def _layer_named(name: str, named: Iterable[str]) -> str:
-    try:
-        return one_of("layer", name, [each for each in named if each] or [""])
-    except InputError as error:
-        raise InputError(f'{error} The empty name "" stands for the output.') from None
-
-
 def activations(
     module: nn.Module,
     forward: Forward,
@@ -117,9 +112,11 @@ def activations(
     select: Selector | None = None,
 ) -> dict[str, Array]:
     """Each named layer's outputs in evaluation mode, as float64 of shape (inputs, features)."""
-    named = {SOFTMAX: module, **dict(module.named_modules())}
+    named = {OUTPUT: module, SOFTMAX: module, **dict(module.named_modules())}
     wanted = [layers] if isinstance(layers, str) else layers
-    names = [name if name in named else _layer_named(name, named) for name in wanted]
+    names = [
+        name if name in named else one_of("layer", name, [*filter(None, named)]) for name in wanted
+    ]
     calls: dict[str, list[Array]] = {name: [] for name in names}
     outputs: dict[str, list[Array]] = {name: [] for name in names}
 
@@ -176,7 +173,7 @@ def main_layers(module: nn.Module, forward: Forward, example: Array) -> list[str
         with suppress(InputError):
             activations(module, forward, [name], example)
             recordable.append(name)
-    return [*recordable, ""]
+    return [*recordable, "" if OUTPUT in names else OUTPUT]
 
 
 @contextmanager

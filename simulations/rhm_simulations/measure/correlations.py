@@ -5,76 +5,41 @@ If Ĉ₁ and Ĉ₂ are unbiased and independent, Σ Ĉ₁ Ĉ₂ has the signal a
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from functools import cache
 
 import numpy as np
 
 from rhm_simulations.data.counts import Route, count_pairs, counter
 from rhm_simulations.measure.means import Measured, mean_of
-from rhm_simulations.measure.trials import each_trial
+from rhm_simulations.measure.trials import each_place, each_trial
 from rhm_simulations.seeds import derive_seed
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.sources import Source, sizes_of
-from rhm_theory.support.inputs import Array, whole_number
+from rhm_theory.support.inputs import Array
 from rhm_theory.units import Place, Unit
 
 
-class SignalAndNoise(NamedTuple):
-    signal: Measured
-    noise: Measured
-
-
-def measure_correlation(
-    source: Source,
-    P: int,
-    *,
-    unit: Unit = "patch",
-    position: int | Literal["summed"] = 0,
-    level: int = 0,
-    window: int | None = None,
-    replace: bool = True,
-    trials: int = 200,
-    seed: int = 0,
-    route: Route = "direct",
-) -> SignalAndNoise:
-    """Measure what `rhm_theory.signal` and `rhm_theory.noise` predict, with standard errors.
-
-    Each trial draws two training sets of size P, and for a Model a fresh grammar.
-    See `sample_counts` for `route`.
-    """
+def of_classes(
+    source: Source, P: int, place: Place, replace: bool, route: Route, trials: int, seed: int
+) -> tuple[Measured, Measured]:
     model = sizes_of(source)
     model.require_classes("The signal")
-    counts, P = (
-        counter(model, P, Place(unit, position, level, window), replace, route),
-        whole_number("P", P),
-    )
+    counts = cache(lambda at: counter(model, P, at, replace, route))
 
-    def estimate(grammar: AnyGrammar, seed: int) -> Array:
-        N = counts(grammar, seed)
-        return np.asarray((N - N.sum(axis=1, keepdims=True) * model.prior) / P)
+    def estimate(grammar: AnyGrammar, trial: int, seed: int) -> Array:
+        N = np.array([counts(at)(grammar, seed) for at in each_place(model, place, trial)])
+        return np.asarray((N - N.sum(axis=2, keepdims=True) * model.prior) / P)
 
     return _measure(estimate, source, P, trials, seed)
 
 
-def measure_pair_correlation(
-    source: Source,
-    P: int,
-    first: int,
-    second: int,
-    *,
-    unit: Unit = "token",
-    trials: int = 200,
-    seed: int = 0,
-) -> SignalAndNoise:
-    """Measure the signal and noise of `rhm_theory.pair_correlation` on sampled inputs."""
-    P = whole_number("P", P, 2, 10**10)
-    return _measure(
-        lambda grammar, seed: sample_covariance(grammar, P, seed, unit, first, second),
-        source,
-        P,
-        trials,
-        seed,
-    )
+def of_pairs(
+    source: Source, P: int, first: int, second: int, unit: Unit, trials: int, seed: int
+) -> tuple[Measured, Measured]:
+    def estimate(grammar: AnyGrammar, _: int, seed: int) -> Array:
+        return sample_covariance(grammar, P, seed, unit, first, second)[None]
+
+    return _measure(estimate, source, P, trials, seed)
 
 
 def sample_covariance(
@@ -85,15 +50,16 @@ def sample_covariance(
 
 
 def _measure(
-    estimate: Callable[[AnyGrammar, int], Array],
+    estimate: Callable[[AnyGrammar, int, int], Array],
     source: Source,
     P: int,
     trials: int,
     seed: int,
-) -> SignalAndNoise:
+) -> tuple[Measured, Measured]:
+    """`estimate` takes the seeds of a trial and of its data, and gives a table for each place."""
     signals, noises = [], []
     for grammar, data_seed in each_trial(source, trials, seed, P):
-        a, b = (estimate(grammar, derive_seed(data_seed, copy)) for copy in (1, 2))
-        signals.append((a * b).sum())
-        noises.append(((a - b) ** 2).sum() / 2)
-    return SignalAndNoise(mean_of(signals), mean_of(noises))
+        a, b = (estimate(grammar, data_seed, derive_seed(data_seed, copy)) for copy in (1, 2))
+        signals.append((a * b).sum() / len(a))
+        noises.append(((a - b) ** 2).sum() / 2 / len(a))
+    return mean_of(signals), mean_of(noises)

@@ -49,10 +49,11 @@ def layer_sensitivity(
     Parameters
     ----------
     layers
-        Names from ``module.named_modules()``; "" is the module's own output. A layer's output,
-        or its logits or first item, must have the batch as its first axis. "softmax" is the
-        softmax of the output over its last axis. Prefer it to the logits, which can change under
-        a swap that leaves the prediction as it was.
+        Names from ``module.named_modules()``. As in histories, "output" is the module's own
+        output, unless a layer has that name; "" always is. A layer's output, or its logits or first
+        item, must have the batch as its first axis. "softmax" is the softmax of the output over its
+        last axis. Prefer it to the logits, which can change under a swap that leaves the prediction
+        as it was.
     levels
         By default every level that has synonyms. Level 1 swaps the input patches.
     encode

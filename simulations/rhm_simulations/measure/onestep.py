@@ -1,18 +1,20 @@
 """One step of gradient descent on a two-layer network that sees one patch."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rhm_simulations.data.counts import counter
 from rhm_simulations.measure.means import Measured, ratio_of_means
-from rhm_simulations.measure.trials import each_trial
+from rhm_simulations.measure.trials import each_place, each_trial
 from rhm_simulations.seeds import generator
 from rhm_theory.feasibility import require_synonyms
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.sources import Source, sizes_of
 from rhm_theory.model import Model
-from rhm_theory.support.inputs import whole_number
+from rhm_theory.support.inputs import Array, whole_number
 from rhm_theory.support.memory import require_memory
 from rhm_theory.units import Place
 
@@ -74,36 +76,29 @@ class OneStepNetwork(nn.Module):
             self.weight.sub_(_RATE * len(self.readout) * gradient)
 
 
-def measure_one_step(
-    source: Source,
-    P: int,
-    *,
-    position: int = 0,
-    replace: bool = True,
-    trials: int = 200,
-    width: int = 256,
-    seed: int = 0,
+def sensitivity_after_one_step(
+    source: Source, P: int, place: Place, replace: bool, trials: int, width: int, seed: int
 ) -> Measured:
-    """Measure what `rhm_theory.one_step_sensitivity` predicts, by autograd.
-
-    Each trial draws a training set's counts, a readout and, for a Model, a grammar. The result
-    is the mean squared change of the hidden activations between two synonyms, over that between
-    any two valid patches. The cost does not depend on P, which may be up to 10^15.
-    """
     model = sizes_of(source)
     model.require_fixed("The one-step network", "Use measure_correlation, with a window.")
     model.require_classes("The one-step network")
     require_synonyms(model, 1)
-    counts, changes = counter(model, P, Place("patch", position), replace, "direct"), []
+    counts, changes = cache(lambda at: counter(model, P, at, replace, "direct")), []
     for grammar, trial_seed in each_trial(source, trials, seed, P):
-        network = OneStepNetwork(grammar, width, seed=trial_seed)
-        network.step_on_counts(torch.from_numpy(counts(grammar, trial_seed)), inputs=P)
-        with torch.no_grad():
-            hidden = network.hidden(slice(None)).numpy()
-        # The mean squared difference over distinct pairs is twice the unbiased variance.
-        if isinstance(model, Model):  # whose synonyms come in equal runs
-            synonyms = hidden.reshape(model.levels[-1].parents, -1, hidden.shape[1]).var(1, ddof=1)
-        else:
-            synonyms = np.array([hidden[x].var(0, ddof=1) for x in grammar._layers[-1].synonyms()])
-        changes.append((synonyms.mean(), hidden.var(axis=0, ddof=1).mean()))
+        tables = (counts(at)(grammar, trial_seed) for at in each_place(model, place, trial_seed))
+        changes.append(np.mean([_changes(grammar, N, P, width, trial_seed) for N in tables], 0))
     return ratio_of_means(*np.transpose(changes))
+
+
+def _changes(grammar: AnyGrammar, N: Array, P: int, width: int, seed: int) -> tuple[float, float]:
+    """Half the mean squared difference between synonyms, and between any two patches."""
+    network, model = OneStepNetwork(grammar, width, seed=seed), grammar.model
+    network.step_on_counts(torch.from_numpy(N), inputs=P)
+    with torch.no_grad():
+        hidden = network.hidden(slice(None)).numpy()
+    # The mean squared difference over distinct pairs is twice the unbiased variance.
+    if isinstance(model, Model):  # whose synonyms come in equal runs
+        synonyms = hidden.reshape(model.levels[-1].parents, -1, hidden.shape[1]).var(1, ddof=1)
+    else:
+        synonyms = np.array([hidden[x].var(0, ddof=1) for x in grammar._layers[-1].synonyms()])
+    return synonyms.mean(), hidden.var(axis=0, ddof=1).mean()

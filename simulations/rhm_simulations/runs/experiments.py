@@ -19,9 +19,16 @@ from rhm_simulations.learners.settings import Learner, method_of, stored_setting
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.precision import default_dtype
 from rhm_simulations.runs.datasets import Examples
-from rhm_simulations.runs.training import check_run, run_of
+from rhm_simulations.runs.training import Run, check_run, run_of
 from rhm_simulations.seeds import derive_seed
-from rhm_simulations.store.jobs import FILE_VERSION, HISTORY_FORMAT, NETWORK_FORMAT, Job, WithFiles
+from rhm_simulations.store.jobs import (
+    FILE_VERSION,
+    HISTORY_FORMAT,
+    NETWORK_FORMAT,
+    Job,
+    Record,
+    WithFiles,
+)
 from rhm_simulations.store.spec import RunResult, RunSpec, digest
 from rhm_simulations.tasks.registry import CLASS
 from rhm_theory.exact.predictions import noise, signal
@@ -168,11 +175,32 @@ def _train(examples: Examples, network_seed: int, keep: bool) -> WithFiles:
         arrays: dict[str, Any] = {f"state.{name}": x for name, x in run._network.arrays().items()}
         np.savez(stream := io.BytesIO(), header=header, **arrays)
         files["network"] = stream.getvalue()
+    return WithFiles(_result(run, examples), files)
+
+
+def _result(run: Run, examples: Examples) -> dict[str, Any]:
     sizes = [x if x < math.inf else None for x in examples.method.task.step_sizes(examples.grammar)]
-    result = RunResult(
-        **run.to_dict(), **_correlations(examples.grammar), step_p_stars=sizes or None
+    more = _correlations(examples.grammar)
+    return RunResult(**run.to_dict(), **more, step_p_stars=sizes or None).to_json()
+
+
+def record_of(run: Run) -> Record:
+    """What a store would hold of a run of `train`, whose grammar counts as given."""
+    if (examples := run._examples) is None:
+        raise InputError("A run on your own arrays has no grammar to describe. Give one of train.")
+    grammar = examples.grammar
+    spec = RunSpec(
+        model=grammar.model,
+        origin="given",
+        learner=examples.method.name,
+        settings=LearnerExperiment(grammar.model, examples.method, keep=False).settings,
+        P=examples.P,
+        seed=None,
+        grammar=grammar.digest,
+        data_seed=examples.seed,
+        network_seed=run._network_seed,
     )
-    return WithFiles(result.to_json(), files)
+    return Job("train", spec.to_json(), dict).record(_result(run, examples))
 
 
 def _call(function: OwnCode, examples: Examples, seed: int, paired: bool) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def train_on_arrays(
     )
     with default_dtype(method.dtype):
         fit = method.fit(Problem(shape, len(data), data, derive_seed(seed, "network")))
-        return tested(fit, method, model, seen, held_out, lambda scores: {})
+        return replace(tested(fit, method, model, seen, held_out, lambda scores: {}), P=len(data))
 
 
 def _checked(tokens: ArrayLike, labels: ArrayLike) -> Sample:

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LOG_SPACED = (0, *sorted({round(2 ** (k / 2)) for k in range(120)}))
-_OUTPUT = "output"
 _GENERATED = 512
 
 
@@ -39,6 +38,10 @@ Row = tuple[Any, ...]
 """The step, the number of inputs seen, and a `Value`."""
 
 
+Report = Callable[[int, int, float], None]
+"""Takes the arguments of `Observer.passed`."""
+
+
 def history_table(rows: list[Row]) -> "pd.DataFrame":
     import pandas as pd
 
@@ -50,11 +53,18 @@ class Recorder(Observer):
     """Records what `method.record` names, at chosen or log-spaced steps, and at the end."""
 
     def __init__(
-        self, grammar: AnyGrammar, method: Method, seen: Sample, test: Sample, scorer: Scorer
+        self,
+        grammar: AnyGrammar,
+        method: Method,
+        seen: Sample,
+        test: Sample,
+        scorer: Scorer,
+        report: Report | None = None,
     ) -> None:
         self.grammar, self.method, self.scorer = grammar, method, scorer
         self.seen, self.test, self.task = seen, test, method.task
         self.steps = (method.record_steps or _LOG_SPACED) if method.record else ()
+        self.report = report
         self.rows: list[Row] = []
         self.code: dict[str, str] = {}
         """The fingerprint of the user's function behind each quantity that has one."""
@@ -62,6 +72,10 @@ class Recorder(Observer):
     def next_step(self, step: int) -> float:
         index = bisect.bisect_left(self.steps, step)
         return self.steps[index] if index < len(self.steps) else math.inf
+
+    def passed(self, step: int, inputs: int, loss: float) -> None:
+        if self.report:
+            self.report(step, inputs, loss)
 
     def look(self, network: Observed, step: int, inputs: int) -> None:
         moment, sources = _Moment(self, network), dict[str, str | OwnCode]()
@@ -121,7 +135,7 @@ class _Moment:
         import torch
 
         from rhm_simulations.feeding import encoder, like_inputs
-        from rhm_simulations.measure.activations import main_layers, on_inputs
+        from rhm_simulations.measure.activations import OUTPUT, main_layers, on_inputs
         from rhm_simulations.measure.invariance import effective_dimension, layer_sensitivity
 
         run, module = self.run, self.network.snapshot().module()
@@ -146,15 +160,15 @@ class _Moment:
         chosen = run.method.record_layers or main_layers(
             module, forward, np.zeros((3, model.d), int)
         )
-        layers = ["" if name == _OUTPUT else name for name in chosen]
+        layers = [name or ("" if OUTPUT in module._modules else OUTPUT) for name in chosen]
         if quantity == "dimension":
             for name, value in effective_dimension(
                 module, run.grammar, layers, encode=encode
             ).items():
-                yield Value("dimension", value, layer=name or _OUTPUT)
+                yield Value("dimension", value, layer=name)
             return
         for x in layer_sensitivity(module, run.grammar, layers, encode=encode).itertuples():
-            where = x.layer or _OUTPUT, int(x.level)
+            where = x.layer, int(x.level)
             yield Value("sensitivity", x.sensitivity, x.stderr, *where)
             if model.padded:
                 yield Value("shift_sensitivity", x.shift_sensitivity, x.shift_stderr, *where)

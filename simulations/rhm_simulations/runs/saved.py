@@ -75,6 +75,10 @@ def load_data(
     return Run("unknown", _examples=examples).data()
 
 
+def stored_grammar(folder: PathLike, key: str) -> AnyGrammar:
+    return _grammar(folder, _stored(folder, key).spec, None)
+
+
 def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     """What was recorded in one run of a result folder or, with no `key`, in all of them.
 
@@ -160,7 +164,10 @@ def _stored(folder: PathLike, key: str) -> jobs.StoredRun:
     if run is None:
         raise InputError(f"{folder} holds no run with the key {key!r}. Take one from load_runs.")
     if run.record["kind"] == "imported":
-        raise InputError("This run was imported, so only the program that made it can repeat it.")
+        raise InputError(
+            "This run was imported, so only the program that made it can repeat it. "
+            "Its grammar comes from its own file, with load_grammar(file)."
+        )
     return run
 
 

@@ -1,6 +1,7 @@
 """One run: draw the data, fit a learner, and test it."""
 
 import math
+import sys
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,20 +10,22 @@ import numpy as np
 import rhm_theory as rhm
 from rhm_simulations.data.sampler import Sample
 from rhm_simulations.learners.base import Fit, Method, Problem, Trained
-from rhm_simulations.learners.settings import Learner, as_learner, method_of
+from rhm_simulations.learners.settings import Learner, as_learner, lists_options, method_of
 from rhm_simulations.learners.training.scores import cross_entropies, mistakes
 from rhm_simulations.precision import default_dtype
 from rhm_simulations.runs.datasets import Examples, held_out_size
 from rhm_simulations.runs.language import generate, losses_table
-from rhm_simulations.runs.recording import Recorder, Row, history_table
+from rhm_simulations.runs.recording import Recorder, Report, Row, history_table
 from rhm_simulations.seeds import derive_seed
 from rhm_simulations.store.spec import Scores
 from rhm_simulations.tasks.base import Scorer
+from rhm_simulations.workers.progress import training_lines
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.sources import any_grammar
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import Array, InputError, whole_number
 from rhm_theory.support.memory import require_memory
+from rhm_theory.support.reprs import as_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,8 +67,13 @@ class Run(Scores):
         The standard error of a floor that had to be sampled. The test loss shares that error.
     by_position
         For next tokens, the columns of `losses`.
+    grammar, P
+        What it was trained on, and on how many inputs. A run on your own arrays has no grammar.
     """
 
+    grammar: AnyGrammar | None = field(default=None, compare=False, kw_only=True)
+    P: int | None = field(default=None, compare=False, kw_only=True)
+    _network_seed: int | None = field(default=None, compare=False, kw_only=True)
     _network: Trained | None = field(default=None, compare=False)
     _examples: Examples | None = field(default=None, compare=False, kw_only=True)
     _model: Sizes | None = field(default=None, compare=False, kw_only=True)
@@ -145,7 +153,15 @@ class Run(Scores):
         scores = (f"{name}={x:.4g}" for name in names if (x := getattr(self, name)) is not None)
         return f"Run({', '.join([f'status={self.status!r}', f'steps={self.steps}', *scores])})"
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
 
+        facts = {"grammar": self.grammar and repr(self.grammar), "P": self.P, **self.to_dict()}
+        shown = {k: x for k, x in facts.items() if x is not None and not isinstance(x, list | dict)}
+        return as_html(self, pd.DataFrame([shown]))
+
+
+@lists_options
 def train(
     grammar: AnyGrammar,
     P: int,
@@ -154,6 +170,7 @@ def train(
     learner: str | Learner = "cnn",
     data_seed: int | None = None,
     network_seed: int | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> Run:
     """Train a learner on P inputs, and test it on others.
@@ -165,25 +182,31 @@ def train(
     learner, **options
         A `Learner`, or its name and options, such as ``width=128``, ``network=build``,
         ``task="token"`` or ``record=["error"]``.
+    progress
+        Show the step and the training loss on standard error, every few seconds.
     """
     model = any_grammar(grammar).model
     P, method = whole_number("P", P), method_of(as_learner(learner, options), model)
     data_seed = derive_seed(seed, "data") if data_seed is None else data_seed
     network_seed = derive_seed(seed, "network") if network_seed is None else network_seed
-    return run_of(Examples(grammar, P, method, data_seed), network_seed)
+    report = training_lines() if progress else None
+    run = run_of(Examples(grammar, P, method, data_seed), network_seed, report)
+    if progress:
+        print(f"Finished: {run!r}", file=sys.stderr, flush=True)
+    return run
 
 
-def run_of(examples: Examples, network_seed: int) -> Run:
+def run_of(examples: Examples, network_seed: int, report: Report | None = None) -> Run:
     with default_dtype(examples.method.dtype):
-        return _run_of(examples, network_seed)
+        return _run_of(examples, network_seed, report)
 
 
-def _run_of(examples: Examples, network_seed: int) -> Run:
+def _run_of(examples: Examples, network_seed: int, report: Report | None) -> Run:
     grammar, method, task = examples.grammar, examples.method, examples.method.task
     check_run(grammar.model, examples.P, method)
     data, test = examples.training_and_test()
     seen, scorer = data[: method.test_size], task.scorer(grammar, test)
-    recorder = Recorder(grammar, method, seen, test, scorer)
+    recorder = Recorder(grammar, method, seen, test, scorer, report)
     fit = method.fit(
         Problem(
             method.shape(grammar.model),
@@ -196,6 +219,7 @@ def _run_of(examples: Examples, network_seed: int) -> Run:
         )
     )
     run = tested(fit, method, grammar.model, seen, test, scorer)
+    run = replace(run, grammar=grammar, P=examples.P, _network_seed=network_seed)
     return replace(run, _examples=examples, _history=recorder.rows, _history_code=recorder.code)
 
 

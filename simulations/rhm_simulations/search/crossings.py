@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from rhm_simulations.search.bracket import Crossing
-from rhm_theory.support.inputs import Array
 
-RESAMPLES, _BATCH = 9999, 500
-ENOUGH_GRAMMARS = 10
-TOO_NARROW = (
-    f"With fewer than {ENOUGH_GRAMMARS} grammars, such an interval is too narrow, and it never "
-    "includes the error of interpolating between two sizes."
+INTERVAL = (
+    "Student's t interval of the crossings' logarithms, widened where necessary to take in the "
+    "geometric means of the sizes on either side of them"
 )
-_CACHED_GRAMMARS = 64
+"""What the 95% interval is. The widening allows for an error of interpolation, which all grammars
+may share. The benchmark `coverage` measures how often it holds the truth."""
 
 
 class Combined(NamedTuple):
@@ -38,28 +35,19 @@ def combined(crossings: Sequence[Crossing]) -> Combined:
         return Combined(None, at_least=at_least, at_most=at_most)
     if len(crossings) == 1:
         return Combined(mean, float(crossings[0].above or 0), float(crossings[0].below or 0))
-    logs = np.log(np.array([x.estimate for x in crossings], float))
-    low, high = np.exp(np.percentile(_resampled_means(logs), [2.5, 97.5])).tolist()
-    return Combined(mean, low, high)
+    before, after = np.exp(np.log([(x.above or 0, x.below or 0) for x in crossings]).mean(axis=0))
+    factor = t_factor([x.estimate or 0 for x in crossings])
+    return Combined(mean, min(mean / factor, float(before)), max(mean * factor, float(after)))
+
+
+def t_factor(sizes: Sequence[float]) -> float:
+    """The factor on either side of a geometric mean that makes its 95% t interval."""
+    from scipy.special import stdtrit
+
+    stderr = np.log(sizes).std(ddof=1) / math.sqrt(len(sizes))
+    return math.exp(stdtrit(len(sizes) - 1, 0.975) * stderr)
 
 
 def _geometric_mean(values: Sequence[float | None]) -> float | None:
     known = [math.log(x) for x in values if x is not None]
     return math.exp(math.fsum(known) / len(known)) if values and len(known) == len(values) else None
-
-
-def _resampled_means(logs: Array) -> Array:
-    """The percentile bootstrap. A folder has many series, so small draws are made only once."""
-    if len(logs) <= _CACHED_GRAMMARS:
-        return np.asarray(_weights(len(logs)) @ logs)
-    rng, sizes = np.random.default_rng(0), np.diff([*range(0, RESAMPLES, _BATCH), RESAMPLES])
-    return np.concatenate(
-        [logs[rng.integers(len(logs), size=(n, len(logs)))].mean(1) for n in sizes]
-    )
-
-
-@lru_cache(maxsize=16)
-def _weights(count: int) -> Array:
-    draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
-    cells = (draws + count * np.arange(RESAMPLES)[:, None]).ravel()
-    return np.bincount(cells, minlength=draws.size).reshape(draws.shape) / count

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rhm_simulations.learners.settings import Learner, as_learner
+from rhm_simulations.learners.settings import Learner, as_learner, lists_options
 from rhm_simulations.own_code import OwnCode
 from rhm_simulations.runs.experiments import ErrorFunction, Experiment, OwnFunction, experiment
 from rhm_simulations.search.bracket import Crossing, crossing, next_size
@@ -24,6 +24,7 @@ from rhm_theory.feasibility import p_max_capped
 from rhm_theory.grammars.base import AnyGrammar
 from rhm_theory.grammars.sources import Source, model_of, seeded_grammars, sizes_of
 from rhm_theory.support.inputs import InputError, real_number, whole_number
+from rhm_theory.support.reprs import as_html
 from rhm_theory.support.storage import PathLike
 
 _ONLINE_FACTOR = 16  # an online run sees each input once, so its search starts further out
@@ -52,7 +53,8 @@ class Threshold:
         The geometric mean over grammars. None unless every grammar's curve crossed the level:
         a mean over those that did would be biased.
     low, high
-        A 95% bootstrap interval over grammars. For one grammar, the sizes around its crossing.
+        A 95% interval over grammars: Student's, in log P, widened where necessary to take in the
+        sizes around the crossings. For one grammar it is just those sizes.
     at_least, at_most
         Where `threshold` is None, what the runs do establish about it, if anything.
     note, reason
@@ -85,6 +87,9 @@ class Threshold:
             return f"Threshold(None: {self.note})"
         return f"Threshold({self.threshold:.0f}, low={self.low:.0f}, high={self.high:.0f})"
 
+    def _repr_html_(self) -> str:
+        return as_html(self, self.grammars.drop(columns="series_id"))
+
 
 @dataclass(frozen=True)
 class Search:
@@ -106,6 +111,7 @@ class Search:
     """The factor between sizes until the level is bracketed. Near 1, it needs a good `start`."""
 
 
+@lists_options
 def threshold(
     source: Source,
     *,

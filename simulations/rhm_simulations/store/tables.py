@@ -109,6 +109,12 @@ def sparsity_in(options: Mapping[str, Any]) -> dict[str, int]:
     return {name: int(x) for name, x in found.items() if x >= 1 and x % 1 == 0}
 
 
+def overview(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each series, with its sizes and how its runs ended."""
+    sizes = runs.groupby("label", sort=False)["P"].agg(runs="size", least_P="min", most_P="max")
+    return sizes.join(pd.crosstab(runs["label"], runs["status"])).reset_index()
+
+
 def setting_columns(runs: pd.DataFrame) -> list[str]:
     """The columns of `runs` that may tell one series of a learner from another."""
     added = [x for x in runs if x not in COLUMNS and not str(x).startswith(BY_LEVEL)]

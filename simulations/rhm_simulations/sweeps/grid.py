@@ -13,7 +13,7 @@ import pandas as pd
 from rhm_simulations.learners.settings import Learner, as_learner, options_of
 from rhm_simulations.runs.experiments import Cell, OwnFunction, experiment
 from rhm_simulations.store.folder import Store
-from rhm_simulations.store.tables import run_table
+from rhm_simulations.store.tables import overview, run_table
 from rhm_simulations.sweeps.costs import elapsed_seconds, run_seconds
 from rhm_simulations.sweeps.sweep_file import Grid, read_sweep
 from rhm_simulations.workers.pools import worker_count
@@ -25,7 +25,7 @@ from rhm_theory.grammars.sources import Source, seeded_grammars, sizes_of
 from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.memory import NotEnoughMemoryError
-from rhm_theory.support.reprs import short_repr
+from rhm_theory.support.reprs import as_html, short_repr
 from rhm_theory.support.storage import PathLike
 
 
@@ -55,6 +55,9 @@ class Sweep:
     too_large: int = field(default=0, kw_only=True)
 
     __repr__ = short_repr
+
+    def _repr_html_(self) -> str:
+        return as_html(self, overview(self.runs))
 
 
 def sweep(

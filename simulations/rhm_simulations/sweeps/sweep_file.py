@@ -166,7 +166,7 @@ def _learners(table: Any, folder: Path) -> Iterator[Learner | OwnFunction]:
         return
     if isinstance(table, str) or callable(table):
         table = {"name" if isinstance(table, str) else "function": table}
-    keys = ["name", *OPTIONS, "function"]
+    keys = ["name", *OPTIONS, "lr", "function"]
     if isinstance(table, Mapping) and "network" in map(str.lower, table):
         keys += [key for key in table if key.lower() not in keys]  # the function's own arguments
     axes = _keyed(table, keys, where)

@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, and plain lines elsewhere."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -41,6 +42,20 @@ def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int,
                 print(f"{title}: {state}", file=sys.stderr, flush=True)
 
         yield line
+
+
+def training_lines() -> Callable[[int, int, float], None]:
+    """A function that takes the steps, inputs and loss so far. A run's length is not known."""
+    start, last = time.monotonic(), -math.inf
+
+    def line(step: int, inputs: int, loss: float) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            state = f"step {step:,}, {inputs:,} inputs, loss {loss:.4g}, {last - start:.0f} s"
+            print(f"Training: {state}", file=sys.stderr, flush=True)
+
+    return line
 
 
 def _runs(made: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rhm_simulations.search.crossings import ENOUGH_GRAMMARS, RESAMPLES, TOO_NARROW
+from rhm_simulations.search.crossings import INTERVAL
 from rhm_simulations.search.thresholds import Threshold
 from rhm_simulations.tasks.registry import task_named
 from rhm_theory.model import Model
@@ -42,8 +42,8 @@ def methods(
     Parameters
     ----------
     runs
-        A result folder, the table of `load_runs` or some of its rows, a `Sweep` or a `Threshold`.
-        For a `Threshold` it also describes the search, and gives the result.
+        A result folder, the table of `load_runs` or some of its rows, a `Sweep`, a `Threshold` or
+        one `Run`. For a `Threshold` it also describes the search, and gives the result.
     level, share
         Give `level` for classification, or `share` for token prediction, to add the thresholds
         of `threshold_table` and their definition.
@@ -153,6 +153,13 @@ def _grammars(writer: Writer, series: Series) -> Written:
     seeds, origin = sorted(map(int, series.runs["seed"].dropna().unique())), series["origin"]
     if series.imported:
         return writer.say(" with {n}" * bool(seeds), n=writer.count(len(seeds), "seed"))
+    if not seeds:  # one Run, which keeps only the two seeds that it used
+        return writer.say(
+            " on one fixed grammar (hash {hash}, with the data seed {data} and the network seed "
+            "{network})",
+            hash=series["grammar"][:8],
+            **{name: str(series.runs[f"{name}_seed"].iloc[0]) for name in ("data", "network")},
+        )
     consecutive = len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1
     which = f"{seeds[0]} to {seeds[-1]}" if consecutive else writer.listed(map(str, seeds))
     values = {"seeds": "seed" + "s" * (len(seeds) > 1), "which": which}
@@ -209,13 +216,9 @@ def _definition(
     )
 
 
-def _mean(writer: Writer, over: str, fewest: int) -> str:
-    return writer.say(
-        "We give the geometric mean over {over}, with a 95% percentile bootstrap interval from "
-        "{resamples} resamples." + f" {TOO_NARROW}" * (fewest < ENOUGH_GRAMMARS),
-        over=over,
-        resamples=RESAMPLES,
-    )
+def _mean(writer: Writer, over: str) -> str:
+    text = "We give the geometric mean over {over}. Its 95% interval is {interval}."
+    return writer.say(text, over=over, interval=INTERVAL)
 
 
 def _search(writer: Writer, found: Threshold, series: Series) -> Iterator[str]:
@@ -236,7 +239,7 @@ def _search(writer: Writer, found: Threshold, series: Series) -> Iterator[str]:
     )
     if found.threshold is not None and len(rows) > 1:
         over = "repeated searches" if series["origin"] == "given" else "grammars"
-        yield _mean(writer, over, len(rows))
+        yield _mean(writer, over)
     result = _result(writer, vars(found), interval=len(rows) > 1)
     yield writer.say("The threshold was {result}.", result=result)
     if found.note:
@@ -260,10 +263,10 @@ def _thresholds(
             bool(rows["model"].str.startswith("v=").all()),
             *((value, None) if name == "level" else (None, value)),
         )
-        if len(counts := found["grammars"][found["grammars"] > 1]):
+        if (found["grammars"] > 1).any():
             given = (rows["origin"] == "given").any()
             over = "grammars" + ", or over the repeats of a fixed one" * bool(given)
-            yield _mean(writer, over, int(counts.min()))
+            yield _mean(writer, over)
         for row in found.astype(object).where(found.notna(), None).to_dict("records"):
             yield writer.say(
                 "For {series}"

@@ -17,7 +17,7 @@ def descend(trainer: Trainer, course: Course, problem: Problem) -> Fit:
 def _followed(trainer: Trainer, course: Course, problem: Problem) -> Fit:
     observer, step, inputs = problem.observer, 0, 0
     for order, edges, rate in course.stretches(trainer):
-        total = 0.0
+        total, before = 0.0, inputs
         while len(edges) > 1:
             if observer.next_step(step) == step:
                 observer.look(trainer, step, inputs)
@@ -26,6 +26,7 @@ def _followed(trainer: Trainer, course: Course, problem: Problem) -> Fit:
             step, inputs = step + count, inputs + int(edges[count] - edges[0])
             edges = edges[count:]
         course.summed_loss = total
+        observer.passed(step, inputs, total / max(1, inputs - before))
     course.finish(trainer)
     observer.look(trainer, step, inputs)
     loss = float(course.loss) if math.isfinite(course.loss) else None
