@@ -1,6 +1,7 @@
 """Any grammar whose symbols come in levels."""
 
 import hashlib
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -107,7 +108,7 @@ class LayeredGrammar(AnyGrammar):
         A tensor needs the depth `L`. Bare tables take `v`, `order` and `first_symbol`, as
         `Grammar.load` does.
         """
-        found = read_grammar(path, layouts.Layout(**layout), L)
+        found = read_grammar(path, layouts.Layout(**layout), L, layered=True)
         if isinstance(found, LayeredGrammar):
             return found
         if not found.model.standard:
@@ -141,14 +142,21 @@ class LayeredGrammar(AnyGrammar):
         return "\n".join(notation.lines(self))
 
 
-def read_grammar(path: PathLike, layout: layouts.Layout, L: int | None) -> AnyGrammar:
-    """A `Grammar` if the file holds an RHM, and otherwise a `LayeredGrammar`."""
+def read_grammar(
+    path: PathLike, layout: layouts.Layout, L: int | None, *, layered: bool = False
+) -> AnyGrammar:
+    """A `Grammar` if the file holds an RHM, and otherwise a `LayeredGrammar`.
+
+    Bare tables that fail to be an RHM give a warning, unless a `layered` grammar is expected.
+    """
     content = files.read(path)
     with naming(path):
-        return interpret(content, layout, L)
+        return interpret(content, layout, L, layered=layered)
 
 
-def interpret(content: Any, layout: layouts.Layout, L: int | None) -> AnyGrammar:
+def interpret(
+    content: Any, layout: layouts.Layout, L: int | None, *, layered: bool = False
+) -> AnyGrammar:
     if isinstance(content, str):
         return LayeredGrammar.from_text(content)
     if layered_files.is_ours(content):
@@ -157,24 +165,38 @@ def interpret(content: Any, layout: layouts.Layout, L: int | None) -> AnyGrammar
     if isinstance(content, dict) and "tensor" in content:
         if (depth := L or content.get("l")) is None:
             raise InputError("A transition tensor does not say how deep the tree is. Give L (-L).")
+        files.warn_of_others(content, ("tensor", "L", "prior"))
         return LayeredGrammar.from_tensor(content["tensor"], depth, prior=content.get("prior"))
     if isinstance(content, dict) and "all" in content:
         return LayeredGrammar(*layered_files.read_by_level(content))
     if layout.s is None and layered_files.is_by_symbol(content):
         return LayeredGrammar(*layered_files.read_by_symbol(content))
+    fault = None
     if not layered_files.has_probabilities(content):
         try:
             return Grammar(*files.interpret(content, layout))
-        except (layouts.NotAnRHMError, ImpossibleModelError):
+        except (layouts.NotAnRHMError, ImpossibleModelError) as error:
             if isinstance(content, dict) and content.keys() & files.RHM_KEYS:
                 raise
+            fault = str(error).partition(". ")[0]
     rules, probabilities, prior, v = layered_files.read_bare(content, layout)
-    return LayeredGrammar.from_tables(rules, probabilities, prior, v=v)
+    grammar = LayeredGrammar.from_tables(rules, probabilities, prior, v=v)
+    if fault and not layered:
+        warnings.warn(
+            f"These tables are read as a layered grammar, since they are no RHM: {fault}. If that "
+            "is a mistake, correct it. Otherwise say so by saving them with LayeredGrammar.save, "
+            'or by giving a "prior" beside "rules".',
+            stacklevel=2,
+        )
+    return grammar
 
 
 def _of_family(grammar: LayeredGrammar, stored: Any) -> LayeredGrammar:
     """The family's sizes bound those of its grammars, unless the file has been edited."""
-    family, own = sizes_from(dict(stored)), grammar.model
+    try:
+        family, own = sizes_from(dict(stored)), grammar.model
+    except (TypeError, KeyError, ValueError) as error:
+        raise InputError(f'Its "family" cannot be read ({error}). Correct or remove it.') from None
     shapes = [[(x.parents, x.v, x.shortest, x.s) for x in y.levels] for y in (family, own)]
     if shapes[0] == shapes[1] and family.ambiguous >= own.ambiguous and np.ptp(own.prior) == 0:
         grammar.model = family

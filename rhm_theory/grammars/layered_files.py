@@ -39,6 +39,8 @@ def is_ours(content: Any) -> bool:
 
 def read_ours(content: dict[str, Any]) -> Layered:
     files.require_version(content, VERSION)
+    keys = ("format", "version", "family", "symbols", "prior", "rules", "probabilities")
+    files.warn_of_others(content, keys)
     try:
         names = [[str(x) for x in level] for level in content["symbols"]]
         if [len(x) for x in names[:-1]] != [len(x) for x in content["rules"]]:
@@ -69,14 +71,21 @@ def read_by_level(content: dict[str, Any]) -> Layered:
         ) from None
     if content.get("content_map") or content.get("ptb"):
         raise InputError("Its tokens stand for bags of words, which is not read. Remove them.")
+    files.warn_of_others(content, ("all", "depth", "sizes", "content_map", "ptb"))
     layers = tables.read_tables(rules, None, len(names[-1]) if names else None, names)
     return layers, tables.law("The prior", None, len(names[0])), names
 
 
 def is_by_symbol(content: Any) -> bool:
-    """Whether it is {symbol: [rule]}, and not {level: table}, which is nested more deeply."""
+    """Whether it is {symbol: [rule]}, and not {level: table}, which is nested more deeply.
+
+    Tables of packed tuples have the same nesting, but hold only numbers that name no key.
+    """
     keyed = content if isinstance(content, dict) and "rules" not in content else {}
-    return bool(keyed) and all(map(files.layered_rules, keyed.values()))
+    if not all(map(files.layered_rules, keyed.values())):
+        return False
+    children = (x for rules in keyed.values() for rule in rules for x in rule)
+    return any(isinstance(x, str) or str(x) in keyed for x in children)
 
 
 def read_by_symbol(content: dict[str, Any]) -> Layered:
@@ -109,6 +118,11 @@ def has_probabilities(content: Any) -> bool:
 def read_bare(content: Any, layout: layouts.Layout) -> tuple[Any, Any, Any, int | None]:
     """The rules, probabilities, prior and number of tokens of tables in the layouts of an RHM."""
     said = content if isinstance(content, dict) and "rules" in content else {"rules": content}
+    for key in sorted(said.keys() & {"model", "sparsity", "zipf"}):
+        raise InputError(
+            f'"{key}" is for an RHM, which has no prior and no probabilities for each symbol. '
+            "Remove one or the other."
+        )
     layout = files.with_keys(layout, said)
     files.warn_of_others(said, ("rules", "probabilities", "prior", "v", "order", "first_symbol"))
     rules, reverse = layouts.read_ragged(said["rules"], layout)

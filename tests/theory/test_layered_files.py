@@ -1,6 +1,7 @@
 """Making, saving and reading layered grammars, and the grammars that are refused."""
 
 import json
+import warnings
 from pathlib import Path
 
 import nltk
@@ -66,11 +67,46 @@ def test_a_saved_grammar_is_the_same(tmp_path_factory, case):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:These tables are read as a layered")
 def test_other_layouts(tmp_path, content, options, wanted):
     (path := tmp_path / "g").write_text(
         content if isinstance(content, str) else json.dumps(content)
     )
     assert sim.load_grammar(path, **options) == wanted
+
+
+@pytest.mark.parametrize(
+    ("root", "fault"),
+    [
+        ([[[0, 1], [1, 1]], [[1, 0], [0, 1]]], r"\(0, 1\) has two parents"),
+        ([[[0, 1], [1, 1]], [[1, 0]]], "Table 0"),
+        ([[[0, 1], [1, 1]], [[1, 0], [0]]], "Table 0"),
+    ],
+)
+def test_a_mistake_in_an_rhm_is_not_a_layered_grammar_in_silence(tmp_path, root, fault):
+    (path := tmp_path / "g.json").write_text(json.dumps({"rules": [root]}))
+    with pytest.warns(UserWarning, match=f"no RHM: .*{fault}"):
+        found = sim.load_grammar(path)
+    with warnings.catch_warnings(action="error"):
+        assert G.load(path) == found
+        path.write_text(json.dumps({"rules": [root], "prior": [0.5, 0.5]}))
+        assert sim.load_grammar(path) == found
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"level_0": [[0, 3], [1, 2]], "level_1": [[2, 0], [3, 1]]}, "packed"),
+        ({"rules": RULES, "prior": [0.5, 0.5], "sparsity": 1}, "is for an RHM"),
+        ({**json.loads(SAMPLE.read_text()), "family": 7}, "family"),
+        ({"tensor": [[[1.0]]], "L": 2, "priors": [1]}, "'priors'.* are not used"),
+    ],
+)
+def test_a_file_is_not_read_as_something_else(tmp_path, content, message):
+    (path := tmp_path / "g.json").write_text(json.dumps(content))
+    problems = pytest.raises((rhm.InputError, UserWarning), match=message)
+    with problems, warnings.catch_warnings(action="error"):
+        sim.load_grammar(path)
 
 
 def test_arrays_with_probabilities_and_a_tensor(tmp_path):
