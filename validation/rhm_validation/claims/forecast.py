@@ -108,7 +108,7 @@ def _from_the_law(data: pd.DataFrame) -> pd.DataFrame:
 
 CLAIM = Claim(
     name="forecast",
-    statement=f"The forecast of the CNN's threshold has an rms error below {_RMS} in the logarithm.",
+    statement=f"The CNN's forecast threshold has an rms error below {_RMS} in the logarithm.",
     method=(
         "The forecast is fitted to measured thresholds, not derived. These models were drawn and "
         "measured after that fit was frozen, and none is among those that it was fitted to. The "
