@@ -1,6 +1,9 @@
 from .calibrated.forecast import Forecast as Forecast
 from .calibrated.forecast import forecast as forecast
 from .exact.best_error import best_error as best_error
+from .exact.bounds import DataBounds as DataBounds
+from .exact.bounds import data_bounds as data_bounds
+from .exact.cooccurrence import p_star_cooccurrence as p_star_cooccurrence
 from .exact.correlations import class_given as class_given
 from .exact.correlations import correlation as correlation
 from .exact.correlations import joint as joint

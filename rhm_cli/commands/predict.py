@@ -16,6 +16,7 @@ from rhm_cli.predictions.grid import lists_models, model_table
 from rhm_cli.predictions.heading import heading
 from rhm_cli.predictions.lazy import lazy_thresholds
 from rhm_cli.predictions.levels import level_thresholds
+from rhm_cli.predictions.limits import limits
 from rhm_cli.predictions.noise import critical_strengths
 from rhm_cli.predictions.staircase import staircase
 from rhm_cli.predictions.windows import windows
@@ -95,6 +96,7 @@ def command(
     elif not chosen.score.has_steps:
         parts.append(class_thresholds(source, kind, position, replace, grammars, seed))
         parts += [windows(source)] if model.varying else []
+        parts.append(limits(source, replace))
         parts.append(cnn_forecast(model))
         parts.append(lazy_thresholds(source, lazy))
     elif lazy or not replace:

@@ -92,6 +92,8 @@ CASES = {
         ["Ward's", "at the first position", "No run was left out"],
         ["learning rate"],
     ),
+    "cooccurrence": (sim.Learner("cooccurrence"), ["labels only at the top"], ["learning rate"]),
+    "em": (sim.Learner("em", width=7), ["H = 7 hidden symbols", "50 passes"], ["learning rate"]),
     "function": (guess, ["drew its own data", "1 did not converge"], ["test inputs"]),
     "paired function": (paired, ["function paired", "up to 4,096 other"], ["its own data"]),
 }

@@ -17,7 +17,7 @@ from rhm_theory.support.inputs import Array
 from rhm_theory.support.memory import require_memory
 
 _CHUNK_ENTRIES = 2**19
-_TINY = np.finfo(float).tiny
+_TINY = float(np.finfo(float).tiny)
 
 
 class _Factor:
@@ -51,6 +51,13 @@ class _Factor:
         """The message of each rule's child in `slot`."""
         return np.ascontiguousarray(below[self.children[slot], slot :: self.s])
 
+    def product(self, below: Array) -> Array:
+        """For each rule, the product of its children's messages."""
+        product = self.child(below, 0)
+        for slot in range(1, self.s):
+            product *= self.child(below, slot)
+        return product
+
 
 def charts(grammar: AnyGrammar, evidence: Evidence) -> Iterator["Tree"]:
     """The inputs, as many at a time as stay in the cache."""
@@ -71,17 +78,18 @@ def _normalised(message: Array) -> Array:
 
 
 class Tree:
-    """The upward pass over some inputs. `inside[k]` is the message of the nodes at depth k."""
+    """The upward pass over some inputs. `inside[k]` is the message of the nodes at depth k.
+
+    `prior` has a row for each class, and may have a column for each input.
+    """
 
     def __init__(self, factors: list[_Factor], prior: Array, leaves: Array, *, soft: bool) -> None:
-        self.factors, self.prior = factors, prior[:, None, None]
+        self.factors, self.prior = factors, prior.reshape(len(prior), 1, -1)
         self.log_likelihood = np.zeros(leaves.shape[2])
         self.inside = [self._rescaled(leaves) if soft else leaves]
         self.by_rule, self.by_parent = list[Array](), list[Array]()
         for factor in reversed(factors):
-            product = factor.child(self.inside[0], 0)
-            for slot in range(1, factor.s):
-                product *= factor.child(self.inside[0], slot)
+            product = factor.product(self.inside[0])
             self.by_rule.insert(0, product)
             self.by_parent.insert(0, factor.summed(product))
             self.inside.insert(0, self._rescaled(self.by_parent[0]))

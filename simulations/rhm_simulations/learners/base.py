@@ -118,6 +118,10 @@ class Method(ABC):
     def check_model(self, model: Sizes) -> None:  # noqa: B027
         """Refuse data that this learner is not made for, and name one that is."""
 
+    def first_size(self, model: Sizes, p_star: float) -> float:
+        """Where a search for the threshold starts, given the size that the task predicts."""
+        return p_star
+
     def unused(self) -> dict[str, str]:
         """{option: why it has no effect}, given the other options."""
         return {}

@@ -30,13 +30,14 @@ class Learner:
 
     The names are "cnn" (the matched CNN), "lcn" (the same without weight sharing), "shallow" (one
     fully connected hidden layer), "mlp" (several), "transformer", "gpt" (a causal one), "ntk"
-    (kernel regression) and "clustering". Giving `network` makes it "network", your own torch
-    module. The page on learners lists each option, with the learners that take it.
+    (kernel regression), "clustering", "cooccurrence" (which uses labels only at the top) and "em"
+    (soft rules on the known tree). Giving `network` makes it "network", your own torch module.
+    The page on learners lists each option, with the learners that take it.
     """
 
     name: str = "cnn"
     protocol: str | None = released("quick (default) or paper.", among("quick", "paper"), "NAME")
-    width: int | None = released("Channels or units per layer, H.", whole_number)
+    width: int | None = released("Channels or units per layer, H; for em, symbols.", whole_number)
     depth: int | None = released(
         "Hidden layers of mlp, or blocks of transformer.", lambda k, x: whole_number(k, x, 1, 1000)
     )
@@ -135,6 +136,11 @@ class Learner:
         taken = options_of(name)
         for key, given in self.options().items():
             value = OPTIONS[key].check(key, given)
+            if key == "task" and key not in taken and value != OPTIONS[key].idle:
+                raise InputError(
+                    f"The learner {name!r} has no option task, and predicts only the class. "
+                    'Leave it out, or give learner="gpt", which takes every task.'
+                )
             if key not in taken and value != OPTIONS[key].idle:
                 raise InputError(
                     f"The learner {name!r} has no option {key}. "

@@ -134,8 +134,8 @@ def threshold(
 ) -> Threshold:
     """Find the training-set size at which the test error falls to `level` times chance.
 
-    Each grammar's search starts at its exact P*, doubles or halves P until the level is
-    bracketed, and bisects in log P.
+    Each grammar's search starts at its exact P*, or lower for "em" and "cooccurrence". It doubles
+    or halves P until the level is bracketed, and bisects in log P.
 
     Parameters
     ----------
@@ -230,7 +230,7 @@ class _Walk:
         self.predicted = runs.task.predicted_size(grammar, target)
         rough = p_star_asymptotic(model) if model.standard else model.paths
         usual = self.predicted if math.isfinite(self.predicted) else rough
-        usual *= _ONLINE_FACTOR if runs.method.online else 1
+        usual = runs.method.first_size(model, usual) * (_ONLINE_FACTOR if runs.method.online else 1)
         start = max(1, round(usual if search.start is None else _start(search.start, runs)))
         budget = _DEFAULT_REACH * start if search.max_P is None else search.max_P
         self.limit = whole_number("max_P", budget)

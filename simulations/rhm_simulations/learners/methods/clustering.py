@@ -5,7 +5,7 @@ statistics, groups the patches into v clusters by Ward's method, and rewrites th
 the clusters as symbols. At the top, each tuple takes its most frequent label.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,11 +26,7 @@ class Clustering(Method):
     positions: str = "all"
 
     def check_model(self, model: Sizes) -> None:
-        if model.padded:
-            raise InputError(
-                "Clustering needs a fixed tree with no empty places. "
-                'Give learner="mlp" or "transformer", or for the sparse model "cnn".'
-            )
+        require_tree(model, "Clustering")
 
     def memory(self, shape: Shape, P: int) -> int:
         """The distances between patches, and their statistics."""
@@ -57,43 +53,69 @@ class Clustering(Method):
         )
 
     def fit(self, problem: Problem) -> Fit:
-        model, data = problem.shape.model, problem.data
-        n, symbols = model.n_classes, data.tokens
-        dictionaries: list[tuple[Tier, Array, Array]] = []
-        for depth, level in reversed(list(enumerate(model.levels))):
-            keys = _keys(symbols, level)
-            used = keys[:, :1] if self.positions == "one" else keys
-            known, rows = np.unique(used, return_inverse=True)
-            cells = (rows.reshape(used.shape) * used.shape[1] + np.arange(used.shape[1])) * n
-            counts = np.bincount(
-                (cells + data.labels[:, None]).ravel(), minlength=len(known) * used.shape[1] * n
-            ).reshape(len(known), -1)
-            # The last entry is the answer for a tuple never seen: a new symbol, or a guess.
-            if depth == 0:
-                meaning = np.append(counts.argmax(axis=1), counts.sum(axis=0).argmax())
-            else:
-                meaning = np.append(_clusters(counts, level.parents), level.parents)
-            dictionaries.append((level, known, meaning))
-            symbols = meaning[find_keys(known, keys)]
+        def group(patches: Array, depth: int) -> Array:
+            counts = _label_counts(patches, problem)
+            shares = counts / counts.sum(axis=1, keepdims=True)
+            return ward(shares, problem.shape.model.levels[depth].parents)
 
-        def scores(test: Sample) -> Array:
-            symbols = test.tokens
-            for level, known, meaning in dictionaries:
-                symbols = meaning[find_keys(known, _keys(symbols, level))]
-            return np.asarray(symbols == np.arange(n))
+        return level_by_level(problem, group, 1 if self.positions == "one" else None)
 
-        return Fit(scores)
+
+def require_tree(model: Sizes, learner: str) -> None:
+    if model.padded:
+        raise InputError(
+            f"{learner} needs a fixed tree with no empty places. "
+            'Give learner="mlp" or "transformer", or for the sparse model "cnn".'
+        )
+
+
+def level_by_level(
+    problem: Problem, group: Callable[[Array, int], Array], positions: int | None = None
+) -> Fit:
+    """Rewrite the inputs from the bottom up, and give each top tuple its most frequent label.
+
+    `group` gives each different patch its symbol. It gets the number of the patch at each
+    (input, position), up to `positions` of them, and the depth.
+    """
+    model, symbols = problem.shape.model, problem.data.tokens
+    dictionaries: list[tuple[Tier, Array, Array]] = []
+    for depth, level in reversed(list(enumerate(model.levels))):
+        keys = _keys(symbols, level)
+        known, rows = np.unique(keys[:, :positions], return_inverse=True)
+        patches = rows.reshape(len(keys), -1)
+        # The last entry is the answer for a tuple never seen: a new symbol, or a guess.
+        if depth == 0:
+            counts = _label_counts(patches, problem)
+            meaning = np.append(counts.argmax(axis=1), counts.sum(axis=0).argmax())
+        else:
+            meaning = np.append(group(patches, depth), level.parents)
+        dictionaries.append((level, known, meaning))
+        symbols = meaning[find_keys(known, keys)]
+
+    def scores(test: Sample) -> Array:
+        symbols = test.tokens
+        for level, known, meaning in dictionaries:
+            symbols = meaning[find_keys(known, _keys(symbols, level))]
+        return np.asarray(symbols == np.arange(model.n_classes))
+
+    return Fit(scores)
 
 
 def _keys(symbols: Array, level: Tier) -> Array:
     return tuple_keys(symbols.reshape(len(symbols), -1, level.s), level.v + 1)
 
 
-def _clusters(counts: Array, clusters: int) -> Array:
-    """Group patches by their distribution over (position, class)."""
+def _label_counts(patches: Array, problem: Problem) -> Array:
+    """A row for each patch, with a column for each position and class."""
+    n, positions, known = problem.shape.model.n_classes, patches.shape[1], patches.max() + 1
+    cells = (patches * positions + np.arange(positions)) * n + problem.data.labels[:, None]
+    return np.bincount(cells.ravel(), minlength=known * positions * n).reshape(known, -1)
+
+
+def ward(points: Array, clusters: int) -> Array:
+    """Each point's cluster, by Ward's method."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    if len(counts) <= clusters:
-        return np.arange(len(counts))
-    tree = linkage(counts / counts.sum(axis=1, keepdims=True), method="ward")
-    return np.asarray(fcluster(tree, clusters, criterion="maxclust") - 1)
+    if len(points) <= clusters:
+        return np.arange(len(points))
+    return np.asarray(fcluster(linkage(points, method="ward"), clusters, criterion="maxclust") - 1)
