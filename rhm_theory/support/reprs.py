@@ -20,7 +20,8 @@ def as_html(result: object, table: Any) -> str:
     )
     # These classes keep a notebook from reading a user's dollar signs as mathematics.
     plain = "tex2jax_ignore mathjax_ignore"
-    return f'<div class="{plain}"><p><code>{escape(repr(result))}</code></p>{shown * bool(len(table))}</div>'
+    heading = f"<p><code>{escape(repr(result))}</code></p>"
+    return f'<div class="{plain}">{heading}{shown if len(table) else ""}</div>'
 
 
 def _short(value: Any) -> str:
