@@ -3,12 +3,11 @@
 #
 # Any torch module can be a learner. It gets the same training and test inputs as the built-in
 # ones. This example compares a network that shares only its first layer with the matched CNN, and
-# then watches one run become insensitive to synonyms.
+# then shows when each of its layers becomes invariant to synonyms.
 
 # %%
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 from torch import nn
 
 import rhm_simulations as sim
@@ -40,25 +39,29 @@ def patch_perceptron(shape: sim.Shape, hidden: int = 128) -> nn.Module:
     )
 
 
-mine = sim.Learner(network=patch_perceptron, learning_rate=1e-2)
+# %% [markdown]
+# `record` measures a run while it trains, and changes none of its weights. The layers "3" and "6"
+# are the two ReLUs.
+
+# %%
+mine = sim.Learner(
+    network=patch_perceptron,
+    learning_rate=1e-2,
+    record=["sensitivity", "error"],
+    record_layers=["3", "6", "output"],
+    record_steps=[1, 3, 10, 30, 100, 300, 1000],
+)
 sweep = {"models": [MODEL], "sizes": {"times_p_star": TIMES_P_STAR}, "grammars": GRAMMARS}
 done = sim.sweep(sweep | {"learners": ["cnn", mine]}, OUT, progress=True)
 thresholds = validation.threshold_table(done)
 print(thresholds[["series", "p_star", "threshold", "low", "high"]].to_string(float_format="%.0f"))
 
 # %% [markdown]
-# `record` measures a run while it trains, and changes none of its weights. A sensitivity near 0
-# means that swapping the synonyms of that level leaves the output unchanged.
+# A sensitivity near 0 means that swapping the synonyms of that level leaves the layer unchanged.
 
 # %%
-grammar = rhm.Grammar.random(MODEL, seed=0)
-P = round(max(TIMES_P_STAR) * rhm.p_star(grammar))
-run = sim.train(grammar, P, learner=mine, record=["sensitivity"], record_layers=["output"])
-print(run)
-
-with validation.paper_style(width=7):
-    figure, (left, right) = plt.subplots(1, 2, layout="constrained")
-    validation.plot_learning_curves(done, left, labels=["matched CNN", "patch perceptron"])
-    validation.plot_history(run, right)
-    figure.savefig(OUT / "figure.pdf")
-print(f"The figure is in {OUT}.")
+with validation.paper_style():
+    validation.plot_learning_curves(done, hue="learner").figure.savefig(OUT / "curves.pdf")
+    figure = validation.plot_invariance(OUT).figure
+    figure.savefig(OUT / "invariance.pdf")
+print(f"The figures are in {OUT}.")

@@ -20,9 +20,13 @@ def command(
         float | None,
         option("--share", help="The same for token runs: how far down each step.", metavar="X"),
     ] = None,
+    against: Annotated[
+        str | None,
+        option("--against", help="The prediction to name, as for rhm plot.", metavar="NAME"),
+    ] = None,
     latex: Latex = False,
     as_json: Json = False,
 ) -> None:
     """A methods paragraph for a paper, written from the runs in a result folder."""
-    text = validation.methods(folder, level=level, share=share, latex=latex)
+    text = validation.methods(folder, level=level, share=share, against=against, latex=latex)
     emit(as_json, {"methods": text}, [text])

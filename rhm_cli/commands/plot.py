@@ -1,9 +1,8 @@
 """rhm plot"""
 
-from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,12 +10,15 @@ import rhm_simulations as sim
 import rhm_validation as validation
 from rhm_cli.options import Json, Level, option
 from rhm_cli.output import emit, table
-from rhm_simulations.learners.options import QUANTITIES
 from rhm_simulations.store.spec import USABLE
-from rhm_simulations.tasks.registry import CLASS, task_named
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.support.outputs import OutputFolder
 
-_EACH = "Repeat it for each series, in the order of the printed table."
+_EACH = "Repeat it for each series, in the order of the printed table, or for each value of --hue."
+_AGAINST = (
+    "The prediction for the collapse and the thresholds: p_star, p_star_asymptotic, "
+    "p_star_pooled or forecast."
+)
 
 
 def command(
@@ -28,6 +30,19 @@ def command(
     share: Annotated[
         float, option("--share", help="For token runs: how far down each step.", metavar="X")
     ] = 0.5,
+    hue: Annotated[
+        str | None,
+        option("--hue", help="The column that chooses the colour: learner, m, ...", metavar="NAME"),
+    ] = None,
+    col: Annotated[
+        list[str] | None,
+        option("--col", help="A column that chooses the panel, such as model.", metavar="NAME"),
+    ] = None,
+    against: Annotated[str | None, option("--against", help=_AGAINST, metavar="NAME")] = None,
+    history_levels: Annotated[
+        list[int] | None,
+        option("--history-level", help="Draw only this level's recorded values.", metavar="N"),
+    ] = None,
     colours: Annotated[
         list[str] | None,
         option("--colour", "--color", help=f"A series' colour. {_EACH}", metavar="COLOUR"),
@@ -53,18 +68,19 @@ def command(
     font_size: Annotated[float, option("--font-size", help="In points.", metavar="X")] = 8,
     as_json: Json = False,
 ) -> None:
-    """Learning curves, their collapse and thresholds against theory; and the runs as CSV."""
+    """Learning curves, their collapse, thresholds and histories; and the runs as CSV."""
+    from rhm_validation.plots.folder import history_figures, run_figures
     from rhm_validation.plots.style import save_plot
 
-    runs = sim.load_runs(folder)
+    runs, layout = sim.load_runs(folder), {"hue": hue, "col": col or None}
     found = validation.threshold_table(runs, level=level, share=share)
     target = out or folder
     with OutputFolder(target, "plot").writing() as new:
         style, written = {"width": width, "height": height, "font_size": font_size}, []
         place = False if legend.strip().casefold() == "none" else legend
         for name, draw in (
-            *_figures(runs, level, share, colours, labels),
-            *_histories(folder, runs),
+            *run_figures(runs, level, share, against, colours or None, labels or None, layout),
+            *history_figures(folder, runs, history_levels or None, layout),
         ):
             written += save_plot(partial(draw, legend=place), new / name, **style)
         for name, content in (("runs.csv", runs), ("thresholds.csv", found)):
@@ -80,7 +96,7 @@ def command(
     headings = {
         "series": "series",
         **({"step": "step"} if by_step else {}),
-        "p_star": "exact P*",
+        "p_star": "P*" if runs["family"].notna().any() else "exact P*",
         "threshold": "threshold" if by_step else f"threshold at {level:g}",
         "low": "from",
         "high": "to",
@@ -116,59 +132,3 @@ def command(
         {**counts, "level": level, "thresholds": rows, "files": list(map(str, files))},
         text,
     )
-
-
-def _figures(
-    runs: Any, level: float, share: float, colours: list[str] | None, labels: list[str] | None
-) -> Iterator[tuple[str, Callable[..., object]]]:
-    from rhm_validation.curves import labelled_runs
-    from rhm_validation.plots.looks import by_name
-
-    def names(rows: Any) -> dict[str, str]:
-        """A series' name depends on which others are beside it, and its identifier does not."""
-        return dict(labelled_runs(rows)[["series", "name"]].to_numpy())
-
-    overall, given = names(runs), {"colours": colours or None, "labels": labels or None}
-    chosen = {kind: by_name(kind, x, list(overall.values())) for kind, x in given.items()}
-    for task, rows in runs.groupby("task"):
-        here, stepped = (
-            names(rows),
-            set(validation.threshold_table(rows).dropna(subset="p_star")["series"]),
-        )
-        thresholds = partial(validation.plot_thresholds, level=level, share=share)
-        prefix = "" if task_named(task) is CLASS else f"{task}_"
-        figures: dict[str, Callable[..., object]] = {
-            f"{prefix or 'learning_'}curves": validation.plot_learning_curves,
-            f"{prefix}collapse": validation.plot_collapse,
-            f"{prefix}thresholds": thresholds,
-        }
-        if task_named(task).score.has_steps:
-            del figures[f"{prefix}collapse"]
-        for name, draw in figures.items():
-            shown = {k: x for k, x in here.items() if x in stepped or draw is not thresholds}
-            options = {
-                kind: {x: values[overall[k]] for k, x in shown.items()}
-                for kind, values in chosen.items()
-                if values
-            }
-            if shown:
-                yield name, partial(draw, rows, **options)
-
-
-def _histories(folder: Path, runs: Any) -> Iterator[tuple[str, Callable[..., object]]]:
-    causal = runs["task"].map(lambda name: task_named(name).per_position)
-    if (causal & runs["status"].isin(USABLE) & runs["source"].isna()).any():
-        yield "losses_by_position", partial(validation.plot_losses, folder)
-    if not any(folder.glob("histories/*/[!.]*.json")):
-        return
-    history = sim.load_history(folder)
-    online = runs["key"][runs["online"].eq(True)] if "online" in runs else []
-    for quantity in (
-        x for x in (*QUANTITIES, "shift_sensitivity") if x in set(history["quantity"])
-    ):
-        rows = history[history["quantity"] == quantity]
-        is_output = rows["layer"] == "output"
-        rows = rows[is_output | ~rows["key"].isin(rows["key"][is_output])]
-        against = "inputs" if rows["key"].isin(online).all() else "step"
-        draw = partial(validation.plot_history, rows, against=against)
-        yield f"history_{quantity}", draw

@@ -1,5 +1,7 @@
 """A history plot shows every series under its own name, or says which it cannot."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from torch import nn
@@ -44,10 +46,10 @@ def test_the_command_draws_a_series_that_did_not_record_its_output(
 
 
 def test_a_run_that_has_nothing_to_draw_is_named(layers):
-    with pytest.warns(UserWarning, match="layer 'output', and are not drawn: cnn"):
+    with pytest.warns(UserWarning, match="layer 'output', and are not drawn: .*, cnn"):
         validation.plot_history(layers, Figure().subplots(), layer="output")
     history = sim.load_history(layers)
-    with pytest.warns(UserWarning, match="step 0, and are not drawn: lcn"):
+    with pytest.warns(UserWarning, match="step 0, and are not drawn: .*, lcn"):
         validation.plot_history(history.query("step == 0 or learner == 'cnn'"), Figure().subplots())
 
 
@@ -58,3 +60,70 @@ def test_a_setting_with_spaces_stays_whole_in_the_legend(tmp_path):
     sim.sweep(GRID | {"learners": learners}, tmp_path, workers=0)
     ax = validation.plot_history(tmp_path, Figure().subplots())
     assert legend(ax) == [f"widths={x}" for x in lists]
+
+
+def recorded(label, P, seed, values, layer="output", level=1, status="converged"):
+    """The history of one run, from {step: value}."""
+    run = {"key": f"{label}{P}/{seed}", "label": label, "P": P, "seed": seed, "status": status}
+    what = {"quantity": "sensitivity", "layer": layer, "level": level}
+    return pd.DataFrame({"step": list(values), "value": list(values.values()), **run, **what})
+
+
+def drawn(ax):
+    """Each line of points, as {x: y}."""
+    return [dict(x.lines[0].get_xydata().astype(float).round(9)) for x in ax.containers]
+
+
+def test_a_line_averages_the_same_seeds_at_every_step_and_nothing_else():
+    runs = [
+        recorded("a", 10, 0, {0: 9, 1: 1.0, 2: 0.8, 3: 0.6}),
+        recorded("a", 10, 1, {0: 9, 1: 0.8, 2: 0.4, 4: 0.2, 5: 0.0}),
+        recorded("a", 10, 0, {1: 7, 3: 7}, level=2),
+        recorded("b", 10, 0, {1: 5}),
+        recorded("a", 20, 0, {1: 3}),
+    ]
+    ax = validation.plot_history(pd.concat(runs), Figure(), level=1)
+    assert drawn(ax) == [{1: 0.9, 2: 0.6, 4: 0.4, 5: 0.3}, {1: 3}, {1: 5}]
+    low, high = ax.containers[0].lines[2][0].get_segments()[1][:, 1]
+    assert (low, high) == pytest.approx((0.4, 0.8))
+    assert len({(x.lines[0].get_color(), x.lines[0].get_marker()) for x in ax.containers}) == 3
+    each = validation.plot_history(pd.concat(runs[:2]), Figure(), hue="seed")
+    assert legend(each) == ["seed=0", "seed=1"] and drawn(each)[0] == {1: 1, 2: 0.8, 3: 0.6}
+
+
+def test_crowded_histories_get_a_panel_for_each_series():
+    runs = [recorded(x, P, 0, {1: 1, 2: P}) for x in "ab" for P in range(1, 7)]
+    figure = validation.plot_history(pd.concat(runs), Figure()).figure
+    assert [(ax.get_title(), len(ax.containers)) for ax in figure.axes] == [("a", 6), ("b", 6)]
+    assert [x.get_text() for x in figure.legends[0].texts] == [f"P={P}" for P in range(1, 7)]
+
+
+def test_invariance_is_the_converged_runs_last_value_against_p_and_the_largest_p_by_step():
+    runs = [
+        recorded("a", P, seed, {1: 1, 8: (k + seed) / P}, layer)
+        for P in (10, 20)
+        for seed in (0, 1)
+        for k, layer in ((4, "0"), (2, "1"), (2, "output"))
+    ]
+    runs += [recorded("a", 10, 2, {1: 1, 8: 50}, x, status="diverged") for x in ("1", "output")]
+    with pytest.warns(UserWarning, match="1 run.s. did not converge"):
+        figure = validation.plot_invariance(pd.concat(runs), Figure()).figure
+    by_size, by_step = map(drawn, figure.axes)
+    assert by_size == [{10: 0.45, 20: 0.225}, {10: 0.25, 20: 0.125}]
+    assert by_step == [{1: 1, 8: 0.225}, {1: 1, 8: 0.125}]
+    assert [x.get_text() for x in figure.legends[0].texts] == ["layer 0", "layer 1 = output"]
+
+
+def test_invariance_of_a_users_network_is_that_of_the_trained_module(tmp_path):
+    options = {"network": build, "record": ["sensitivity", "error"], "record_steps": [1]}
+    options |= {"learning_rate": 0.1, "stop_loss": 1.0, "max_steps": 50}
+    learner = sim.Learner(**options, arguments={"widths": 1})
+    grid = GRID | {"sizes": [4, 8], "learners": [learner]}
+    runs = sim.sweep(grid, tmp_path, workers=0, keep_networks=True).runs
+    ax = validation.plot_invariance(tmp_path, Figure(), against="P", layer="output", level=2)
+    grammar = rhm.Grammar.random(GRID["models"][0], 0)
+    networks = [sim.load_network(tmp_path, key, network=build) for key in runs["key"]]
+    direct = [sim.layer_sensitivity(x, grammar, [""], levels=[2])["sensitivity"] for x in networks]
+    sensitivity, error = (list(line.values()) for line in drawn(ax))
+    assert sensitivity == pytest.approx(np.ravel(direct))
+    assert error == pytest.approx(list(runs["test_error"]))

@@ -44,52 +44,52 @@ def swept(*learners, out=None, models=(MODEL,), sizes=(20,), grammars=1):
 CASES = {
     "cnn": (
         sim.Learner(width=7, **BRIEF),
-        ["convolutional", "H = 7", "norm √v", "0.1 H, and was halved", "most 0.01, within 3 steps"],
+        ["convolutional", "H = 7", "norm √v", "0.1 H, halved", "reach 0.01 within 3 steps"],
         ["cosine", "weight decay", "validation", "α"],
     ),
     "lcn": (
         sim.Learner("lcn", protocol="paper", label_noise=0.25, **BRIEF),
-        ["separate weights", "H = 144", "norm 1.", "cosine", "at most 0.001", "A share 0.25 of"],
+        ["separate weights", "H = 144", "norm 1.", "cosine", "reach 0.001", "A share 0.25 of"],
         ["stall"],
     ),
     "shallow": (
         sim.Learner("shallow", output_scale=100, replace=True, **BRIEF),
         ["one fully connected", "α = 100", "where G = α max(1, α/10)", "may also be a training"],
-        ["different training"],
+        ["distinct training"],
     ),
     "mlp": (
         sim.Learner("mlp", depth=3, weight_decay=1e-3, engine="torch", **BRIEF),
-        ["3 fully connected", "share of 0.001 times", "stalled 4 times", "automatic different"],
+        ["3 fully connected", "share of 0.001 times", "or 4 stalls", "automatic different"],
         ["convolutional"],
     ),
     "gpt": (
         sim.Learner("gpt", task="next_token", **BRIEF),
         ["attention was causal", "each next token", "as integers", "32 validation"],
-        ["one-hot", "unmasked", "predict the class"],
+        ["one-hot", "unmasked", "single output", "padding", "predicted the class"],
     ),
     "transformer": (
         sim.Learner("transformer", optimiser="adamw", task="token", **BRIEF),
         ["depth 2 and width H = 32", "AdamW (weight decay 0.01)", "32 validation", "last token"],
-        ["momentum", "training loss", "protocol", "predict the class"],
+        ["momentum", "training loss", "protocol", "predicted the class"],
     ),
     "network": (
         sim.Learner(network=build, optimiser=rmsprop, arguments={"hidden_units": 3}, online=True),
-        ["build (code", "rmsprop (code", "hidden_units = 3", "own value", "inputs seen", "[Descr"],
+        ["build (code", "rmsprop (code", "hidden_units=3", "own value", "inputs seen", "[Descr"],
         ["epoch", "within"],
     ),
     "online paper": (
         sim.Learner(protocol="paper", online=True, task="token", batch_size=8, test_size=32),
-        ["batches of 8 inputs", "was halved", "blocks of 256 steps"],
+        ["batches of 8 inputs", "halved", "blocks of 256 steps"],
         ["cosine", "validation"],
     ),
     "ntk": (
         sim.Learner("ntk", kernel="shallow", ridge=1e-3),
-        ["kernel of a network of one fully", "ridge was 0.001", "tested on 142 other"],
+        ["kernel of a network of one fully", "ridge was 0.001", "and 142 other"],
         ["learning rate", "convolutional"],
     ),
     "clustering": (
         sim.Learner("clustering", positions="one"),
-        ["Ward's", "at the first position", "No run was left out"],
+        ["Ward's", "at the first position", "All were used"],
         ["learning rate"],
     ),
     "cooccurrence": (sim.Learner("cooccurrence"), ["labels only at the top"], ["learning rate"]),
@@ -111,7 +111,7 @@ def test_each_learner_is_described_as_it_ran(name):
     assert [x for x in said if x not in text] == [x for x in unsaid if x in text] == []
     assert not re.search(r"[{}$]|nan\b|None|\n.*\n.*\n\n", text)
     # Only the arguments of a user's function have no sentence of their own.
-    assert bool(re.search(r"n_c = 6, with", text)) == (name == "network")
+    assert bool(re.search(r"n_c=6(,| and)", text)) == (name == "network")
     outside = re.sub(r"\$[^$]*\$|\\cite\{.*?\}|\\.", "", latex)
     assert latex.isascii() and not re.search(r"[$_^%#&{}]", outside)
     assert set(re.findall(r"\\cite\{(.*?)\}", latex)) <= set(WORKS)
@@ -129,10 +129,10 @@ def test_series_that_differ_are_listed_with_their_own_settings_and_outcomes(tmp_
         record["result"]["status"], record["libraries"]["rhm-theory"] = status, "9.9"
         path.write_text(json.dumps(record))
     text = validation.methods(tmp_path)
-    common = "there were 6 runs on 3 random grammars (seeds 0 to 2) at P = 20 and 40. Of these,"
-    assert "started at η H" in text and f"η = 0.1, {common} 6 did not converge, and" in text
-    assert all(x in text.split("η = 0.3")[1] for x in ("4 did not", "1 failed", "1 diverged"))
-    assert "2 were made with rhm-theory 9.9" in text and "16 were made with" in text
+    assert "12 runs on 3 random grammars (seeds 0–2) at P = 20, 40, with" in text
+    assert "rate, η H," in text and "\n\nη\n0.1\n0.3\n\n" in text
+    assert all(x in text for x in ("10 did not", "1 failed", "1 diverged"))
+    assert "2 used rhm-theory 9.9" in text and "16 used rhm-theory" in text
     some = validation.methods(runs[runs["learner"] == "clustering"].assign(mine=5))
     assert "Ward's" in some and "learning rate" not in some and "mine" not in some
     sim.write_csv(runs, tmp_path / "runs.csv")
@@ -143,13 +143,40 @@ def test_a_threshold_gives_its_search_and_its_result(rhm_command):
     line = "threshold -v 6 -m 3 -L 3 --learner clustering --grammars 3 --workers 0 --level 0.2"
     found = rhm_command(f"{line} --out r --methods --json").json
     result = "was {threshold:.0f} (95% interval {low:.0f} to {high:.0f})".format(**found)
-    assert result in found["methods"] and "falls to 0.2 times" in found["methods"]
+    assert result in found["methods"] and "falls to 0.2 of chance" in found["methods"]
     assert f"{found['runs']} runs on 3 random" in found["methods"]
     assert result in rhm_command("methods r --level 0.2").out
     assert "threshold" not in rhm_command("methods r").out
     assert "t interval" in found["methods"]
     assert "methods" not in rhm_command(f"{line} --out r --json").json
     assert "which no run has" in rhm_command("methods r --share 0.5").err
+
+
+def test_four_models_take_a_short_paragraph_and_a_row_each():
+    models, sizes = [rhm.Model(8, m, L=2) for m in (3, 4, 5, 6)], (10, 20, 40, 80, 120, 160)
+    runs = swept(sim.Learner(**BRIEF), models=models, sizes=sizes, grammars=3).runs
+    runs = runs.assign(status="converged", relative_error=0.1 * (10 * runs["m"] / runs["P"]) ** 2)
+    text = validation.methods(runs, level=0.1)
+    assert len(text.split()) <= 315
+    assert "72 runs on 3 random grammars (seeds 0–2) at P = 10, 20, 40, 80, 120, 160" in text
+    rows = [line.split()[:3] for line in text.split("\n\n")[1].splitlines()]
+    assert rows[0] == ["m", "H", "threshold"]
+    assert rows[1:] == [[str(x.m), str(x.width), str(10 * x.m)] for x in runs[::18].itertuples()]
+    latex = validation.methods(runs, level=0.001, latex=True)
+    assert latex.isascii() and r"3 & 32 & $\geq$160. No crossing" in latex
+
+
+def test_the_theory_is_named_only_where_it_applies():
+    dense = swept("clustering")
+    assert "exact P*" in (text := validation.methods(dense)) and "law n_c m^L" in text
+    assert "P_pooled" in (text := validation.methods(dense, against="p_star_pooled"))
+    assert "n_c m^L" not in text
+    with pytest.raises(rhm.InputError, match="forecast does not cover"):
+        validation.methods(dense, against="forecast")
+    varying = rhm.Family("varying", v=4, m2=1, m3=2, L=2)
+    text = validation.methods(swept(sim.Learner("mlp", **BRIEF), models=[varying]))
+    assert "sampled mean" in text and "Parley" in text
+    assert not any(x in text for x in ("n_c m^L", "s-tuples", "exact P*"))
 
 
 def test_a_search_that_found_nothing_says_so():
@@ -173,8 +200,8 @@ def test_an_import_is_never_given_our_protocol_and_its_text_stays_text(tmp_path)
     with pytest.warns(UserWarning, match="told apart"):
         done = sim.import_runs(tmp_path / "t.csv", tmp_path / "r")
     text = validation.methods(done)
-    assert "lr = 0.5" in text and "a_b$ {p}%" in text and "do not tell whether" in text
-    assert "ReLU" not in text and "were made with" not in text
+    assert "lr=0.5" in text and "a_b$ {p}%" in text and "do not tell whether" in text
+    assert "ReLU" not in text and "We used" not in text
     assert r"a\_b\$ \{p\}\%" in validation.methods(done, latex=True)
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
@@ -20,6 +21,7 @@ from paper_figures.gallery import committed_table
 from rhm_validation.plots import style
 
 MODELS = [rhm.Model(4, 4, L=2), rhm.Model(6, 3, L=2)]
+SHIFT = "shift_sensitivity"
 STYLES = pytest.mark.parametrize("context", [contextlib.nullcontext, validation.paper_style])
 
 
@@ -66,6 +68,17 @@ def colours_of(ax):
     return {to_hex(line.get_color()) for line in ax.lines if len(line.get_xdata())}
 
 
+def covered(ax):
+    """Whether the legend lies on the x axis' label, or on a point of a line."""
+    key = ax.get_legend().get_window_extent()
+    for line in ax.lines:
+        xy = line.get_transform().transform(line.get_xydata())
+        joined = np.linspace(xy[:-1], xy[1:], 50).reshape(-1, 2)
+        if key.count_contains(xy if line.get_ls() == "None" else joined):
+            return True
+    return key.overlaps(ax.xaxis.label.get_window_extent())
+
+
 def stacked(first, second):
     figure = Figure(figsize=(3.4, 4.6), layout="constrained")
     for draw, ax in zip((first, second), figure.subplots(2), strict=True):
@@ -82,7 +95,8 @@ def test_two_stacked_plots_keep_most_of_a_column(plots, context):
             for ax in stacked(*pair):
                 key = ax.get_legend().get_window_extent()
                 assert ax.get_position().width >= 0.7
-                assert ax.bbox.contains(*key.min) and ax.bbox.contains(*key.max)
+                assert ax.figure.bbox.contains(*key.min) and ax.figure.bbox.contains(*key.max)
+                assert not covered(ax)
 
 
 @pytest.mark.parametrize("name", validation.CHECKS)
@@ -100,6 +114,7 @@ def test_every_plot_takes_colours_labels_and_a_legend(plots):
         ax = draw(new_axes(), colours=["#123456", "#654321"], labels=["$H_1$", "_second"])
         assert {"#123456", "#654321"} <= colours_of(ax), name
         assert [text.strip() for text in entries(ax)[:2]] == ["$H_1$", "_second"], name
+        assert "#123456" in colours_of(draw(new_axes(), colors=["#123456"] * 2, legend=False))
         assert draw(new_axes(), legend=False).get_legend() is None
         assert draw(new_axes(), legend={"title": "t"}).get_legend().get_title().get_text() == "t"
 
@@ -160,7 +175,15 @@ def test_a_search_beside_a_sweep_draws_the_line_of_every_grammar(tmp_path):
     sim.sweep(grid, tmp_path, workers=0)
     sim.threshold(MODELS[1], learner="clustering", grammars=1, out=tmp_path, workers=0)
     ax = validation.plot_learning_curves(tmp_path, new_axes())
-    assert sum(line.get_marker() == "." for line in ax.lines) == 3
+    assert sum(line.get_alpha() == 0.7 and line.get_marker() == "o" for line in ax.lines) == 3
+
+
+def test_a_legend_leaves_the_axes_rather_than_cover_data(plots):
+    for layout in (None, "constrained"):
+        for legend, covers in ((True, False), ("upper right", True)):
+            ax = Figure(figsize=(3.4, 2.6), layout=layout).subplots()
+            plots["curves"](ax, legend=legend).figure.draw_without_rendering()
+            assert covered(ax) == covers and ax.get_legend().get_window_extent().y0 >= 0
 
 
 def test_a_legend_that_cannot_fit_brings_a_warning(plots):
@@ -196,8 +219,14 @@ def test_wrong_arguments_are_refused_clearly(plots, folder):
         "several tasks": lambda: validation.plot_learning_curves(runs, ax),
         "Draw them with": lambda: validation.plot_collapse(tokens, ax),
         "Leave against out": lambda: plots["token thresholds"](ax, against="p_star_asymptotic"),
-        "ax is of type Figure": lambda: curves(Figure()),
-        "ax is of type ndarray": lambda: curves(Figure().subplots(2)),
+        "ax is of type Figure": lambda: curves(ax.figure),
+        "1 panel.s., and got 2 axes": lambda: curves(Figure().subplots(2)),
+        "2 panel.s., and got 1 axes": lambda: curves(ax, col="model"),
+        "Did you mean 'learner'": lambda: curves(ax, hue="lerner"),
+        "seed varies within a series": lambda: curves(ax, hue="seed"),
+        "are one option": lambda: curves(ax, colors="red", colours="red"),
+        "Unknown level '5'": lambda: validation.plot_history(history, ax, level=5),
+        "did not record shift": lambda: validation.plot_invariance(history, quantity=SHIFT),
         "'rde' is not a colour": lambda: curves(ax, colours=["red", "rde"]),
         "number of colours, 1,": lambda: curves(ax, colours=5),
         "number of labels, 3,": lambda: curves(ax, labels=list("abc")),

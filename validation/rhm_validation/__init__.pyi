@@ -6,6 +6,7 @@ from .curves import threshold_table as threshold_table
 from .plots.estimates import plot_signal_against_noise as plot_signal_against_noise
 from .plots.estimates import plot_signal_by_position as plot_signal_by_position
 from .plots.history import plot_history as plot_history
+from .plots.invariance import plot_invariance as plot_invariance
 from .plots.losses import plot_losses as plot_losses
 from .plots.runs import plot_collapse as plot_collapse
 from .plots.runs import plot_learning_curves as plot_learning_curves

@@ -13,7 +13,8 @@ from rhm_theory.support.reprs import as_html
 from rhm_theory.support.storage import PathLike
 from rhm_validation.claim import Claim
 from rhm_validation.claims import CLAIMS
-from rhm_validation.plots.looks import LegendChoice
+from rhm_validation.plots.legends import LegendChoice
+from rhm_validation.plots.looks import either_spelling
 from rhm_validation.verdicts import HOLDS, NOT_SUPPORTED, UNDECIDED, table_of
 
 CHECKS = tuple(CLAIMS)
@@ -69,6 +70,7 @@ class Check:
         """How many comparisons have this verdict."""
         return int((self.table["verdict"] == verdict).sum())
 
+    @either_spelling
     def plot(
         self,
         ax: Axes | Iterable[Axes] | None = None,

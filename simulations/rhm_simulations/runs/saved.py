@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     import torch
 
 _DATA_SETTINGS = ("test_size", "replace", "label_noise", "task", "online")
-_OF_RUN = ["key", "series", "P", "seed", "series_id", "label"]
+_OF_RUN = ["key", "series", "P", "seed", "series_id", "label", "status"]
 _FREE_OPTIONS = ("network", "optimiser", "record", "record_steps", "record_layers")
 
 
@@ -83,7 +83,7 @@ def load_history(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     """What was recorded in one run of a result folder or, with no `key`, in all of them.
 
     It has the columns of `Run.history`, and each run's `key`, `model`, `learner`, `settings`,
-    `series`, `series_id`, `label`, `P` and `seed`, and for token prediction its exact optima.
+    `series`, `series_id`, `label`, `P`, `seed` and `status`, and for tokens its exact optima.
     Merge it with `load_runs` on `key` for the rest. If several versions of your function recorded
     one quantity, its name is followed by each one's fingerprint.
     """
@@ -122,7 +122,7 @@ def load_losses(folder: PathLike, key: str | None = None) -> pd.DataFrame:
     ]
     if not tables:
         raise InputError(f'{folder} holds no losses by position. Sweep with task = "next_token".')
-    return pd.concat(tables).merge(load_runs(folder)[[*_OF_RUN, "status"]])
+    return pd.concat(tables).merge(load_runs(folder)[_OF_RUN])
 
 
 def load_network(folder: PathLike, key: str, *, network: Any = None) -> "torch.nn.Module":

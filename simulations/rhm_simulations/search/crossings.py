@@ -8,10 +8,7 @@ import numpy as np
 
 from rhm_simulations.search.bracket import Crossing
 
-INTERVAL = (
-    "Student's t interval of the crossings' logarithms, widened where necessary to take in the "
-    "geometric means of the sizes on either side of them"
-)
+INTERVAL = "t intervals of logarithms, widened to the mean bracketing sizes"
 """What the 95% interval is. The widening allows for an error of interpolation, which all grammars
 may share. The benchmark `coverage` measures how often it holds the truth."""
 

@@ -120,7 +120,7 @@ class Task(ABC):
 
     def describe(self) -> str:
         """For a methods paragraph, as `wording` explains."""
-        return f"The task was to predict {self.goal}."
+        return f"Runs predicted {self.goal}."
 
     def describe_score(self, model: Sizes) -> str:
         return ""

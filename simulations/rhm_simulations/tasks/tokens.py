@@ -132,8 +132,8 @@ class LastToken(TokenTask):
 
     def describe(self) -> str:
         return (
-            "The task was to predict the last token from the others {language}, with an extra "
-            "symbol in its place."
+            "Runs predicted the last token from the others {language}, with an extra symbol in "
+            "its place."
         )
 
 
@@ -192,11 +192,12 @@ class NextToken(TokenTask):
         return score
 
     def describe(self) -> str:
-        return (
-            "The task was to predict each next token from those before it, and the loss was the "
-            "mean over all positions after the first. Where lengths differed, the end of a string "
-            "was predicted like a token, and padding after it did not count."
-        )
+        return "Runs predicted each next token from those before it."
+
+    def describe_score(self, model: Sizes) -> str:
+        ends = "A string's end was predicted like a token, and padding after it did not count. "
+        mean = "Losses are means over all positions after the first. "
+        return mean + ends * model.varying + super().describe_score(model)
 
 
 def _divergences(best: Array, logits: Array) -> Array:

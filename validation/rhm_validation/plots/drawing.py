@@ -15,13 +15,8 @@ from matplotlib.legend import Legend
 from matplotlib.rcsetup import cycler
 
 from rhm_theory.support.inputs import InputError, one_of
-from rhm_validation.plots.looks import (
-    LegendChoice,
-    add_legend,
-    by_name,
-    checked_colour,
-    checked_label,
-)
+from rhm_validation.plots.legends import LegendChoice, add_legend
+from rhm_validation.plots.looks import by_name, checked_colour, checked_label
 from rhm_validation.plots.style import COLUMN
 
 Panel = Callable[[pd.DataFrame, Axes], None]

@@ -6,13 +6,16 @@ from matplotlib.ticker import MaxNLocator
 
 from rhm_simulations.estimation.estimate import Estimate
 from rhm_theory.support.inputs import InputError
-from rhm_validation.plots.looks import BySeries, LegendChoice, Look, add_legend, by_name, looks
-from rhm_validation.plots.style import GREY, P_AXIS, axes, log_axes, points
+from rhm_validation.plots.facets import Where, is_new, panel_axes
+from rhm_validation.plots.legends import LegendChoice, add_legend
+from rhm_validation.plots.looks import BySeries, Look, either_spelling, looks
+from rhm_validation.plots.style import GREY, P_AXIS, log_axes, points
 
 
+@either_spelling
 def plot_signal_by_position(
     estimate: Estimate,
-    ax: Axes | None = None,
+    ax: Where = None,
     *,
     colours: BySeries = None,
     labels: BySeries = None,
@@ -22,7 +25,7 @@ def plot_signal_by_position(
 
     The series are "signal" and "noise". The options are those of `plot_learning_curves`.
     """
-    table, ax = _checked(estimate).by_position, axes(ax)
+    table, own, (ax,) = _checked(estimate).by_position, is_new(ax), panel_axes(ax)
     signal, noise = _looks(ax, colours, labels, "signal", f"noise at $P$ = {estimate.rows:,}")
     points(
         ax, table["start"], table["signal"], table["stderr"], 0, signal.label, color=signal.colour
@@ -31,12 +34,13 @@ def plot_signal_by_position(
     ax.axhline(0, color=GREY, lw=0.5)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     ax.set(xlabel=f"first token of the patch of {estimate.patch_size}", ylabel="signal $S$")
-    return add_legend(ax, legend)
+    return add_legend(ax, legend, own=own)
 
 
+@either_spelling
 def plot_signal_against_noise(
     estimate: Estimate,
-    ax: Axes | None = None,
+    ax: Where = None,
     *,
     colours: BySeries = None,
     labels: BySeries = None,
@@ -46,7 +50,7 @@ def plot_signal_against_noise(
 
     The series are "signal" and "noise". The options are those of `plot_learning_curves`.
     """
-    scale, ax = _checked(estimate).noise * estimate.rows, axes(ax)
+    scale, own, (ax,) = _checked(estimate).noise * estimate.rows, is_new(ax), panel_axes(ax)
     name = "upper bound on the signal" if estimate.p_star is None else "signal, 95% interval"
     (signal, noise), low = _looks(ax, colours, labels, name, "noise"), max(1, estimate.low)
     if estimate.p_star is None or estimate.high is None:
@@ -60,7 +64,7 @@ def plot_signal_against_noise(
     ax.plot(sizes, scale / sizes, color=noise.colour, ls="--", label=noise.label)
     ax.axvline(estimate.rows, color=GREY, lw=0.5, label="rows in the data", gid="note")
     log_axes(ax, P_AXIS, "patch signal and noise")
-    return add_legend(ax, legend)
+    return add_legend(ax, legend, own=own)
 
 
 def _checked(estimate: object) -> Estimate:
@@ -74,4 +78,4 @@ def _checked(estimate: object) -> Estimate:
 
 def _looks(ax: Axes, colours: BySeries, labels: BySeries, signal: str, noise: str) -> list[Look]:
     usual = {"signal": signal, "noise": noise}
-    return list(looks(ax, usual, colours, usual | by_name("labels", labels, list(usual))).values())
+    return list(looks(ax, usual, colours, labels, usual).values())

@@ -1,21 +1,29 @@
 """What was recorded during training, against the step."""
 
-import os
 import warnings
+from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rhm_simulations.runs.saved import load_history
-from rhm_simulations.runs.training import Run
 from rhm_theory.support.inputs import InputError, one_of
-from rhm_theory.support.storage import PathLike
-from rhm_validation.names import own_settings
-from rhm_validation.plots.looks import BySeries, LegendChoice, add_legend, looks
+from rhm_validation.histories import (
+    History,
+    Layers,
+    Levels,
+    chosen_rows,
+    mean_lines,
+    table_of_history,
+    warn_of_missing,
+)
+from rhm_validation.plots.facets import Columns, Facets, Where, columns_named, is_new, line_names
+from rhm_validation.plots.legends import LegendChoice
+from rhm_validation.plots.looks import BySeries, either_spelling
 from rhm_validation.plots.runs import LOSS_AXIS, draw_floors
-from rhm_validation.plots.style import axes, literal, log_axes, points
+from rhm_validation.plots.style import literal, log_axes, points
 
-_AXES = {
+AXES = {
     "step": "training step",
     "inputs": "inputs seen",
     "loss": "training loss (nats)",
@@ -23,125 +31,113 @@ _AXES = {
     "error": "test error",
     "train_error": "training error",
     "sensitivity": "sensitivity to synonyms",
+    "shift_sensitivity": "sensitivity to shifts",
     "dimension": "effective dimension",
+    "validity": "share of valid strings",
 }
+_UNITS = {"loss": "loss (nats)", "test_loss": "loss (nats)", "train_error": "error"}
+_MOST_IN_A_PANEL = 10
 
 
+@either_spelling
 def plot_history(
-    history: pd.DataFrame | Run | PathLike,
-    ax: Axes | None = None,
+    history: History,
+    ax: Where = None,
     *,
     quantity: str | None = None,
-    layer: str | None = None,
+    layer: Layers = None,
+    level: Levels = None,
     against: str = "step",
+    hue: str | None = None,
+    col: Columns = None,
     colours: BySeries = None,
     labels: BySeries = None,
     legend: LegendChoice = True,
 ) -> Axes:
     """Recorded values against the step, from a `Run`, a result folder or their history.
 
-    Each run has a line of its own, since runs end at different steps. Step 0 has no place on the
+    A line is the mean over the seeds of one series at one size, with its standard error, whether
+    or not its runs converged. A run that has ended keeps its last value, so that every point
+    averages the same runs. Give ``hue="seed"`` to see each run. Step 0 has no place on the
     logarithmic axis, and is left out. The test loss of token prediction is drawn over the exact
-    optima. The other options are those of `plot_learning_curves`.
+    optima.
+
+    Unless you give axes, unlike quantities get panels of their own, and so do series and levels
+    where a panel would hold more than ten lines. The other options are those of
+    `plot_learning_curves`. By default the colour shows P, if the sizes differ.
 
     Parameters
     ----------
-    quantity, layer
-        Draw only this quantity, or only this layer of the quantities that have layers.
+    quantity
+        Draw only this quantity.
+    layer, level
+        Draw only this layer or level, or those of a list, of the quantities that have them.
     against
         "step", or "inputs" for the number of inputs seen: an online run's learning curve.
     """
     against = one_of("axis", against, ("step", "inputs"))
-    asked = _chosen(_table(history, against), quantity, None)
-    table = _chosen(asked, None, layer)
+    asked = table_of_history(history, against)
+    if quantity is not None:
+        asked = asked[asked["quantity"] == one_of("quantity", quantity, asked["quantity"].unique())]
+    table = chosen_rows(asked, layer, level)
     if (table := table[table[against] > 0]).empty:
         raise InputError("Nothing was recorded after step 0, so there is nothing to draw.")
-    _warn_of_missing(asked, table[table["value"].notna()], layer)
-    table, ax = table.assign(name=_names(table)), axes(ax)
-    look_of, series = looks(ax, table["name"], colours, labels), table.groupby("name", sort=False)
-    for name, rows in series:
-        look, runs = look_of[name], rows.groupby("key") if "key" in rows else [(None, rows)]
-        for k, (_, run) in enumerate(runs):
-            values = run[against], run["value"], run.get("stderr")
-            named = not k and (len(series) > 1 or labels is not None)
-            label = look.label if named else None
-            points(ax, *values, look.number, label, color=look.colour, ls=":")
-    losses = table[table["quantity"] == "test_loss"]
-    by_grammar = losses.groupby([x for x in ("name", "seed") if x in losses])
-    draw_floors(ax, ((rows, look_of[name]) for (name, *_), rows in by_grammar))
-    shown = list(table["quantity"].unique())
-    only_losses = set(shown) <= {"loss", "test_loss"}
-    y_axis = "loss (nats)" if only_losses else "recorded value"
-    if len(shown) == 1:
-        y_axis = _AXES.get(shown[0], literal(shown[0]))
-    if "layer" in table and table["layer"].nunique(dropna=False) == table["layer"].nunique() == 1:
-        y_axis += f" ({literal(table['layer'].iloc[0])})"
-    log_axes(ax, _AXES[against], y_axis, log_y=only_losses)
-    return add_legend(ax, legend)
+    which = "".join(f" for the {k} {x!r}" for k, x in (("layer", layer), ("level", level)) if x)
+    warn_of_missing(asked, table.dropna(subset="value"), f"recorded no value after step 0{which}")
+    size = "P"
+    if hue is colours is labels is None and "P" in table and table["P"].nunique() > 1:
+        table, hue = _with_sizes(table)
+        size = hue
+    cols, hues = columns_named(table, "col", col), columns_named(table, "hue", hue)
+    parts = [size, *["quantity"] * (table["quantity"].nunique() > 1), "layer", "level"]
+    table = table.assign(name=line_names(table, parts, [*cols, *hues]))
+    lines = mean_lines(table, against)
+    lines["units"] = lines["quantity"].replace(_UNITS)
+    if lines["value"].isna().any():
+        names = "; ".join(lines["name"][lines["value"].isna()].unique())
+        warnings.warn(f"These lines have gaps where a run has no value: {names}.", stacklevel=3)
+    if is_new(ax):
+        cols = _panels(lines.drop_duplicates("name"), cols, hues)
+    facets = Facets(lines, ax, hue, cols, colours, labels, brief=True)
+    for rows, panel in facets:
+        for name, line in rows.groupby("name", sort=False):
+            look = facets.looks[name]
+            points(panel, line["x"], line["value"], line["stderr"], 0, ls=":", **look.style)
+        losses = table[table["name"].isin(rows["name"]) & (table["quantity"] == "test_loss")]
+        draw_floors(panel, ((x, facets.looks[name]) for name, x in losses.groupby("name")))
+        only_losses = bool((rows["units"] == _UNITS["loss"]).all())
+        log_axes(panel, AXES[against], _y_label(rows), log_y=only_losses)
+    return facets.finish(legend)
 
 
-def _table(history: object, against: str) -> pd.DataFrame:
-    if isinstance(history, Run):
-        floors = {f"floor_{k}": loss for k, loss in enumerate(history.level_losses or ())}
-        return history.history.assign(**floors)
-    if isinstance(history, str | os.PathLike):
-        return load_history(history)
-    if not isinstance(history, pd.DataFrame):
-        raise InputError(
-            f"A value of type {type(history).__name__} is not a history. Give a run or a result "
-            "folder that was made with record=[...], or the table of sim.load_history."
+def _with_sizes(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The column for the sizes: P, or its ratio to a prediction if the models share those."""
+    sizes = table.drop_duplicates(["label", "P"])
+    for name, unit in (("P/P*", "p_star"), ("P/(n_c m^L)", "p_star_asymptotic")):
+        ratios = (table["P"] / table.get(unit, np.nan)).map(lambda x: float(f"{x:.2g}"))
+        own = ratios[sizes.index]
+        distinct = own.groupby(sizes["label"]).nunique().sum() == len(sizes)
+        if distinct and (own > 0).all() and own.nunique() < sizes["P"].nunique():
+            return table.assign(**{name: ratios}), name
+    return table, "P"
+
+
+def _panels(lines: pd.DataFrame, cols: list[str], hues: Sequence[str]) -> list[str]:
+    """The user's columns, and then those that keep each panel readable."""
+    cols = [*cols, "units"]
+    for column in ("label", "level"):
+        crowded = lines.groupby(cols, dropna=False).size().max() > _MOST_IN_A_PANEL
+        splits = lines.groupby([*cols, *hues], dropna=False)[column].nunique().max() > 1
+        compared = column == "label" and any(
+            lines.groupby("label")[x].nunique().max() == 1 for x in hues
         )
-    if missing := [name for name in (against, "quantity", "value") if name not in history]:
-        raise InputError(
-            f"The table has no column {', '.join(missing)}, so it is not a history. Give "
-            "run.history, or sim.load_history(folder)."
-        )
-    return history
+        if crowded and splits and not compared:
+            cols.insert(0 if column == "label" else len(cols), column)
+    return [x for x in cols if x != "units" or lines[x].nunique() > 1]
 
 
-def _chosen(table: pd.DataFrame, quantity: str | None, layer: str | None) -> pd.DataFrame:
-    if quantity is not None:
-        table = table[table["quantity"] == one_of("quantity", quantity, table["quantity"].unique())]
-    if layer is None:
-        return table
-    if "layer" not in table or table["layer"].isna().all():
-        raise InputError("These values were not recorded by layer. Leave layer out.")
-    name = one_of("layer", layer or "output", table["layer"].dropna().unique())
-    return table[table["layer"].isna() | (table["layer"] == name)]
-
-
-def _warn_of_missing(asked: pd.DataFrame, drawn: pd.DataFrame, layer: str | None) -> None:
-    if "key" not in asked or asked["key"].isin(drawn["key"]).all():
-        return
-    runs = asked.drop_duplicates("key").drop(columns=["layer", "level"], errors="ignore")
-    names = _names(runs.assign(quantity=runs["quantity"].iloc[0]))
-    missing = names[~runs["key"].isin(drawn["key"])]
-    warnings.warn(
-        f"{len(missing)} run(s) recorded no value after step 0"
-        + f" for the layer {layer!r}" * (layer is not None)
-        + f", and are not drawn: {'; '.join(missing.unique())}.",
-        stacklevel=3,
+def _y_label(rows: pd.DataFrame) -> str:
+    (quantity, *others), (units, *unlike) = rows["quantity"].unique(), rows["units"].unique()
+    return (
+        "recorded value" if unlike else units if others else AXES.get(quantity, literal(quantity))
     )
-
-
-def _names(table: pd.DataFrame) -> pd.Series:
-    """Whatever differs between the lines."""
-    forms = {"model": "{}", "learner": "{}", "series": "{}", "P": "P={}", "quantity": "{}"}
-    forms |= {"layer": "{}", "level": "level {}"}
-    if {"model", "learner", "series"} <= {*table}:
-        table = table.assign(series=_series_names(table))
-    columns = [name for name in forms if name in table and table[name].nunique() > 1]
-    parts = [
-        table[x].astype(object).map(forms[x].format, "ignore") for x in columns or ["quantity"]
-    ]
-    return pd.concat(parts, axis=1).apply(lambda row: ", ".join(filter(None, row.dropna())), axis=1)
-
-
-def _series_names(table: pd.DataFrame) -> pd.Series:
-    """The settings that tell a series from the others of its model and learner."""
-    names: dict[str, str] = {}
-    for _, siblings in table.drop_duplicates("series").groupby(["model", "learner"]):
-        own = own_settings(siblings["settings"].fillna("")) if "settings" in table else [""]
-        distinct = len(set(own)) == len(siblings)
-        names |= dict(zip(siblings["series"], own if distinct else siblings["series"], strict=True))
-    return table["series"].map(names)

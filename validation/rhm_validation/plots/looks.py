@@ -1,100 +1,71 @@
-"""The user's choice of colours, labels and legend, which every plot of their own runs takes."""
+"""The user's choice of colours and labels, which every plot of their own runs takes."""
 
-import warnings
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.colors import is_color_like, to_hex
-from matplotlib.legend import Legend
-from matplotlib.legend_handler import HandlerTuple
-from matplotlib.lines import Line2D
+from matplotlib.colors import is_color_like
 from matplotlib.mathtext import MathTextParser
 
 from rhm_theory.support.inputs import InputError, one_of
-from rhm_validation.plots.style import legend, model_text
+from rhm_validation.plots.style import marker, model_text
 
-BySeries = Sequence[Any] | Mapping[str, Any] | None
-LegendChoice = bool | str | Mapping[str, Any]
+BySeries = Sequence[Any] | Mapping[Any, Any] | None
 
-_MOST_ENTRIES, _MOST_STROKES = 24, 4
+_MOST_NAMED = 24
+_Options, _Result = ParamSpec("_Options"), TypeVar("_Result")
 
 
 class Look(NamedTuple):
-    number: int
+    """A series has no `label` of its own where the legend explains colours and markers apart."""
+
     colour: Any
-    label: str
+    marker: str
+    label: str | None
+
+    @property
+    def style(self) -> dict[str, Any]:
+        return {"color": self.colour, "marker": self.marker}
 
 
-def looks(ax: Axes, series: Iterable[str], colours: BySeries, labels: BySeries) -> dict[str, Look]:
-    """Colours not given come from the axes' own cycle. Given labels may hold mathematics."""
+def either_spelling(plot: Callable[_Options, _Result]) -> Callable[_Options, _Result]:
+    """Let `colors` stand for `colours`."""
+
+    @wraps(plot)
+    def spelt(*args: _Options.args, **options: _Options.kwargs) -> _Result:
+        if "colors" in options:
+            if "colours" in options:
+                raise InputError("colors and colours are one option. Give only one of them.")
+            options["colours"] = options.pop("colors")
+        return plot(*args, **options)
+
+    return spelt
+
+
+def looks(
+    ax: Axes,
+    series: Iterable[str],
+    colours: BySeries,
+    labels: BySeries,
+    usual: Mapping[str, str] | None = None,
+) -> dict[str, Look]:
+    """Colours not given come from the axes' own cycle. Given labels may hold mathematics.
+
+    A series without one takes its `usual` label, or else its name.
+    """
     names = list(dict.fromkeys(series))
     colour_of, label_of = by_name("colours", colours, names), by_name("labels", labels, names)
     return {
         name: Look(
-            k,
             checked_colour(colour_of[name]) if name in colour_of else _next(ax),
-            checked_label(label_of[name]) if name in label_of else model_text(name),
+            marker(k),
+            checked_label(label_of[name])
+            if name in label_of
+            else (usual or {}).get(name, model_text(name)),
         )
         for k, name in enumerate(names)
-    }
-
-
-def add_legend(ax: Axes, choice: LegendChoice, **entries: Any) -> Axes:
-    """`entries` are the handles and labels, if not the axes' own. Notes follow the series."""
-    entries = entries or _entries(ax)
-    count = len(entries["labels"])
-    if choice is False or choice is None or not count:
-        return ax
-    if isinstance(choice, Mapping):
-        ax.legend(**{**({} if {"handles", "labels"} & {*choice} else entries), **choice})
-        return ax
-    place = "best" if choice is True else one_of("legend", choice, [*Legend.codes, "outside"])
-    if count > _MOST_ENTRIES * (1 if choice is True else 2):
-        warnings.warn(
-            f"A legend of {count} entries would not fit, so it is left out. Plot fewer series.",
-            stacklevel=3,
-        )
-    elif place == "outside":
-        columns = -(-count // _MOST_ENTRIES)
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=columns, **entries)
-    else:
-        legend(ax, loc=place, **entries)
-        if (made := ax.get_legend()) and made.get_window_extent().width > 1.1 * ax.bbox.width:
-            warnings.warn(
-                'The legend is wider than its axes. Give shorter labels, or legend="outside".',
-                stacklevel=3,
-            )
-    return ax
-
-
-def note(ax: Axes, label: str, **style: Any) -> None:
-    """A legend entry that explains a kind of mark. With no `style`, it is words alone."""
-    look: dict[str, Any] = {"ls": "", "color": "none"} | style
-    ax.plot([], [], **look, label=label, gid="note")
-
-
-def note_of_vertical_lines(ax: Axes, label: str, colours: Sequence[Any]) -> None:
-    """Its key is a short stroke in each of the first few colours."""
-    for colour in list(dict.fromkeys(map(to_hex, colours)))[:_MOST_STROKES]:
-        note(ax, label, marker="|", ms=7, mew=0.8, color=colour)
-
-
-def _entries(ax: Axes) -> dict[str, Any]:
-    """Each note appears once, with a key that shows all its colours side by side."""
-    series, notes = [], defaultdict[str, dict[str, Any]](dict)
-    for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-        if isinstance(handle, Line2D) and handle.get_gid() == "note":
-            notes[label][to_hex(handle.get_color())] = handle
-        else:
-            series.append((handle, label))
-    keys = [tuple(x.values()) if len(x) > 1 else next(iter(x.values())) for x in notes.values()]
-    return {
-        "handles": [*(handle for handle, _ in series), *keys],
-        "labels": [*(label for _, label in series), *notes],
-        "handler_map": {key: HandlerTuple(None, pad=0) for key in keys if type(key) is tuple},
     }
 
 
@@ -136,6 +107,6 @@ def by_name(option: str, given: BySeries, names: list[str]) -> dict[str, Any]:
     if len(values) < len(names) or (option == "labels" and len(values) > len(names)):
         raise InputError(
             f"The number of {option}, {len(values)}, is not the number of series, {len(names)}. "
-            f"Give one for each, in this order: {'; '.join(names[:_MOST_ENTRIES])}."
+            f"Give one for each, in this order: {'; '.join(names[:_MOST_NAMED])}."
         )
     return dict(zip(names, values, strict=False))

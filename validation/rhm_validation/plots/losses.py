@@ -1,7 +1,7 @@
 """A causal model's loss at each position, over its floor."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,23 +9,28 @@ from matplotlib.ticker import MaxNLocator
 
 from rhm_simulations.runs.saved import load_losses
 from rhm_simulations.store.spec import USABLE
-from rhm_simulations.store.tables import load_runs
 from rhm_theory.support.inputs import InputError
 from rhm_theory.support.storage import PathLike
-from rhm_validation.curves import labelled_runs
-from rhm_validation.plots.looks import BySeries, LegendChoice, add_legend, looks, note
-from rhm_validation.plots.style import axes
+from rhm_validation.histories import series_labels, warn_of_missing, with_run_columns
+from rhm_validation.plots.facets import Columns, Facets, Where, columns_named, line_names
+from rhm_validation.plots.legends import LegendChoice, note
+from rhm_validation.plots.looks import BySeries, either_spelling
+from rhm_validation.plots.runs import LOSS_AXIS
+from rhm_validation.plots.style import thin_line
 
 if TYPE_CHECKING:
     from rhm_simulations import Run
 
-_MARKED_POSITIONS = 64
+_MOST_MARKERS = 32
 
 
+@either_spelling
 def plot_losses(
     source: "Run | pd.DataFrame | PathLike",
-    ax: Axes | None = None,
+    ax: Where = None,
     *,
+    hue: str | None = None,
+    col: Columns = None,
     colours: BySeries = None,
     labels: BySeries = None,
     legend: LegendChoice = True,
@@ -33,41 +38,41 @@ def plot_losses(
     """The test loss of next-token prediction against the position, over the grammar's floor.
 
     `source` is a `Run`, the result of `score_logits`, rows of `load_losses`, or a result folder.
-    Of a folder it draws each series at its largest P, as the mean over the converged runs and
-    over their floors. The other options are those of `plot_learning_curves`.
+    A line is the mean over the converged runs of one series and size, and its floor is the mean
+    of theirs. Of a folder it draws each series at its largest P, unless `hue` or `col` is "P".
+    The other options are those of `plot_learning_curves`.
     """
-    table, ax = _named(source), axes(ax)
-    chosen = looks(ax, table["name"], colours, labels)
-    means = table.groupby(["name", "position"], sort=False)[["loss", "floor"]].mean()
-    floors = means["floor"].round(9).unstack().drop_duplicates()
-    for name, look in chosen.items():
-        rows = means.loc[name]
-        marker: dict[str, Any] = (
-            {"marker": "o", "ls": ":"} if len(rows) <= _MARKED_POSITIONS else {}
-        )
-        ax.plot(rows.index, rows["loss"], color=look.colour, label=look.label, lw=0.6, **marker)
-    for name, floor in floors.iterrows():
-        colour = "black" if len(floors) == 1 else chosen[name].colour
-        ax.step(floor.index, floor, where="mid", color=colour, lw=0.8, zorder=1)
-    note(ax, "floor", color="black", lw=0.8, ls="-")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="position", ylabel="test loss (nats)", ylim=(0, None))
-    return add_legend(ax, legend)
-
-
-def _named(source: "Run | pd.DataFrame | PathLike") -> pd.DataFrame:
-    names: dict[str, str] = {}
-    if isinstance(source, str | os.PathLike):
-        table = load_losses(source).query("status in @USABLE", local_dict={"USABLE": USABLE})
-        table = table[table["P"] == table.groupby("series")["P"].transform("max")]
+    folder = isinstance(source, str | os.PathLike)
+    table = with_run_columns(load_losses(source), source) if folder else _table(source)  # type: ignore[arg-type]
+    split = [*columns_named(table, "col", col), *columns_named(table, "hue", hue)]
+    if "status" in table:
+        every, table = table, table[table["status"].isin(USABLE)]
         if table.empty:
-            raise InputError(f"No run of {source} on next tokens converged. Draw load_losses.")
-        runs = load_runs(source)
-        names = dict(labelled_runs(runs[runs["key"].isin(table["key"])])[["series", "name"]].values)
-    else:
-        table = getattr(source, "losses", source)
+            raise InputError("None of these runs converged, so there is no loss to draw.")
+        warn_of_missing(every, table, "did not converge")
+    if folder and "P" not in split:
+        table = table[table["P"] == table.groupby("label")["P"].transform("max")]
+    table = table.assign(name=line_names(table, ["P"], split))
+    facets = Facets(table, ax, hue, col, colours, labels, brief="series" in table)
+    for rows, panel in facets:
+        means = rows.groupby(["name", "position"], sort=False)[["loss", "floor"]].mean()
+        for name in rows["name"].unique():
+            look, loss = facets.looks[name], means.loc[name, "loss"]
+            marks = {"markevery": -(-len(loss) // _MOST_MARKERS), **look.style}
+            panel.plot(loss, label=look.label, ls=":", lw=thin_line(), **marks)
+        floors = means["floor"].round(9).unstack()
+        for _, alike in floors.groupby(floors.astype(str).apply(tuple, axis=1)):
+            own = len(alike) == 1 < len(floors)
+            colour = facets.looks[alike.index[0]].colour if own else "black"
+            panel.step(alike.columns, alike.iloc[0], where="mid", color=colour, lw=0.8, zorder=1)
+        note(panel, "floor", color="black", lw=0.8, ls="-")
+        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        panel.set(xlabel="position", ylabel=LOSS_AXIS, ylim=(0, None))
+    return facets.finish(legend)
+
+
+def _table(source: object) -> pd.DataFrame:
+    table = getattr(source, "losses", source)
     if not isinstance(table, pd.DataFrame) or not {"position", "loss", "floor"} <= {*table}:
         raise InputError("These are no losses by position. Give a Run, or a result folder.")
-    if "series" not in table:
-        return table.assign(name="network")
-    return table.assign(name=table["series"].replace(names) + ", P=" + table["P"].astype(str))
+    return table.assign(label=series_labels(table) if "series" in table else "network")

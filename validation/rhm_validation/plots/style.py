@@ -14,7 +14,7 @@ from matplotlib.legend import Legend
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from rhm_theory.support.inputs import InputError, real_number
+from rhm_theory.support.inputs import real_number
 from rhm_theory.support.storage import atomic_write
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, then wine, olive and brown.
@@ -90,22 +90,14 @@ def _is_default(setting: Any) -> bool:
     return bool(mpl.rcParams[setting] == mpl.rcParamsDefault[setting])
 
 
-def axes(ax: Axes | None) -> Axes:
-    if isinstance(ax, Axes):
-        return ax
-    if ax is not None:
-        raise InputError(
-            f"ax is of type {type(ax).__name__}. Give one matplotlib axes, such as the second "
-            "value of plt.subplots(), or leave it out."
-        )
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
-
-
 def colour(series: int) -> str:
     """From the current cycle: the user's own or, within `paper_style`, ours."""
     return to_hex(f"C{series}")
+
+
+def marker(series: int) -> str:
+    """Once the shapes run out, a marker is the series' number, so that none is used twice."""
+    return _MARKERS[series] if series < len(_MARKERS) else f"${series + 1}$"
 
 
 def thin_line() -> float:
@@ -123,10 +115,9 @@ def points(
     **style: Any,
 ) -> None:
     """Measurements. Pass ``ls=":"`` to guide the eye between them."""
-    marker = _MARKERS[series % len(_MARKERS)]
     look = {
         "color": colour(series),
-        "marker": marker,
+        "marker": _MARKERS[series % len(_MARKERS)],
         "ls": "",
         "lw": thin_line(),
         "capsize": 1.5,
@@ -208,13 +199,12 @@ def save(
                 figure.savefig(stream, format=suffix, dpi=dpi, bbox_inches=box)
 
 
-def save_plot(draw: Callable[[Axes], object], stem: Path, **style: float) -> list[Path]:
-    """Draw one panel in `paper_style(**style)`, and write it as PNG and PDF."""
+def save_plot(draw: Callable[[Figure], Axes], stem: Path, **style: float) -> list[Path]:
+    """Draw a plot in `paper_style(**style)`, and write it as PNG and PDF."""
     with paper_style(**style):
-        figure = Figure(layout="constrained")
-        draw(ax := figure.subplots())
-        if (key := ax.get_legend()) and key.get_in_layout():
-            # The legend is outside. The panel keeps its size, and the file grows to hold both.
+        ax = draw(figure := Figure())
+        if (key := ax.get_legend()) and key.get_window_extent().x0 > ax.bbox.x1:
+            # The panel keeps its size, and the file grows to hold the legend beside it.
             key.set_in_layout(False)
             figure.draw_without_rendering()
             figure.set_layout_engine("none")

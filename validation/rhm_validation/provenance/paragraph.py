@@ -2,42 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from rhm_simulations.search.crossings import INTERVAL
 from rhm_simulations.search.thresholds import Threshold
 from rhm_simulations.tasks.registry import task_named
-from rhm_theory.model import Model
 from rhm_theory.support.inputs import InputError
-from rhm_validation.curves import Runs, table_of_runs, threshold_table
-from rhm_validation.provenance.models import describe_models, describe_sizes
+from rhm_validation.curves import Runs, labelled_runs, table_of_runs
+from rhm_validation.predictions import PREDICTIONS, chosen_prediction, predicted_sizes
+from rhm_validation.provenance.models import describe_models
 from rhm_validation.provenance.procedure import SYMBOLS, Procedure, procedure
+from rhm_validation.provenance.runs import describe_runs
 from rhm_validation.provenance.series import COLUMNS, Series, series_of
+from rhm_validation.provenance.thresholds import (
+    Results,
+    describe_search,
+    describe_thresholds,
+    threshold_cells,
+    threshold_rows,
+    threshold_sentences,
+)
 from rhm_validation.provenance.writer import Writer, Written
 
-_LEFT_OUT = {
-    "out_of_steps": "did not converge",
-    "diverged": "diverged",
-    "failed": "failed",
-    "stale": "had no test after convergence",
-}
 _NAMED_INLINE = ("width", "output_scale")  # other sentences use their symbols
-_MOST_LISTED = 8
+_MOST_FILES = 4
 
 _Member = tuple[Series, dict[str, Any]]
 """A series, and the settings that its procedure leaves out."""
 
 
 def methods(
-    runs: Runs, *, level: float | None = None, share: float | None = None, latex: bool = False
+    runs: Runs,
+    *,
+    level: float | None = None,
+    share: float | None = None,
+    against: str | None = None,
+    latex: bool = False,
 ) -> str:
     """A draft of a paper's methods section, written from the settings stored with each run.
 
-    It gives the models, the data, the learners and their training, the numbers of grammars and
-    runs, the runs that were left out, and the versions that made them. Where it cannot know
-    something, such as what your own network is, it leaves a request in square brackets.
+    It gives the models, the data, the learners and their training, the grammars and the sizes, the
+    runs that were left out, the theory that the plots draw, and the software's versions. What
+    differs between series is in a table. Where it cannot know something, such as what your own
+    network is, it leaves a request in square brackets.
 
     Parameters
     ----------
@@ -47,6 +56,8 @@ def methods(
     level, share
         Give `level` for classification, or `share` for token prediction, to add the thresholds
         of `threshold_table` and their definition.
+    against
+        The prediction to name beside P*: the one that you gave to `plot_collapse`.
     latex
         Write LaTeX, whose citations have the keys of `bibtex`.
     """
@@ -56,34 +67,53 @@ def methods(
     for each in series:
         how, others = procedure(each)
         groups[how].append((each, others))
-    parts = [" ".join(describe_models(writer, series)), *_procedures(writer, groups)]
+    opening = " ".join(describe_models(writer, series))
     if not isinstance(runs, Threshold):
-        closing = list(_thresholds(writer, table, level, share))
+        results = threshold_rows(table, level, share)
+        closing = list(describe_thresholds(writer, results, level, share))
     elif level is None and share is None:
-        closing = list(_search(writer, runs, series[0]))
+        results, closing = {}, list(describe_search(writer, runs, series[0]))
     else:
         raise InputError("A Threshold has its own level or share. Leave them out.")
-    parts.append(" ".join([*closing, *_software(writer, table)]))
-    return "\n\n".join([(" " if len(groups) == 1 else "\n\n").join(parts), *writer.references()])
+    described = list(_procedures(writer, groups, results, closing))
+    ending = " ".join([*_theory(writer, table, against), *_software(writer, table)])
+    if len(described) == 1:
+        parts = [f"{opening} {described[0][0]} {ending}", described[0][1]]
+    else:
+        parts = [opening, *chain(*described), ending]
+    return "\n\n".join(filter(None, [*parts, *writer.references()]))
 
 
-def _procedures(writer: Writer, groups: dict[Procedure, list[_Member]]) -> Iterator[str]:
-    """A paragraph for each. What the one before has just said is not said again."""
-    above = "as in the previous paragraph."
-    repeats = [
-        f"{part} {above}" for part in ("The task and data were", "The learner was", "Training was")
-    ]
+def _procedures(
+    writer: Writer, groups: dict[Procedure, list[_Member]], results: Results, closing: list[str]
+) -> Iterator[tuple[str, str]]:
+    """A paragraph and a table for each. What the one before has said is not said again.
+
+    `closing` follows the runs of the first.
+    """
+    subjects = ("The task and data were", "The learner was", "Training was")
+    repeats = [f"{subject} as above." for subject in subjects]
     before = ["", "", ""]
     for how, members in groups.items():
-        values, varying = _values(writer, how, [series for series, _ in members])
+        group = [series for series, _ in members]
+        values, varying = _values(writer, how, group)
         said = [writer.say(template, **values) for template in how]
         parts = [
             short if text and text == old else text
             for text, old, short in zip(said, before, repeats, strict=True)
         ]
         before = [*said]
-        lines = (_runs(writer, series, varying, others) for series, others in members)
-        yield " ".join(filter(None, [*parts, *lines]))
+        settings = [
+            {symbol: _facts(series)[name] for name, symbol in varying.items()}
+            | {writer.value(name.removeprefix("arguments.")): x for name, x in others.items()}
+            for series, others in members
+        ]
+        found, alone = [results.get(series["series"], []) for series in group], len(group) == 1
+        cells = [] if alone else [threshold_cells(writer, rows) for rows in found]
+        text, table = describe_runs(writer, group, settings, cells)
+        outcome = threshold_sentences(writer, found[0]) if alone else ()
+        yield " ".join(filter(None, [*parts, text, *closing, *outcome])), table
+        closing = []
 
 
 def _values(
@@ -100,7 +130,7 @@ def _values(
         symbol = writer.say(f"${SYMBOLS[name]}$") if name in SYMBOLS else None
         if any(facts.get(name) != value for facts in known):
             varying[name] = symbol or writer.value(name)
-            values[name] = symbol or "given below"
+            values[name] = symbol or "as in the table"
         elif name in _NAMED_INLINE:
             values[name] = writer.say("{symbol} = {value}", symbol=symbol, value=value)
         else:
@@ -112,7 +142,7 @@ def _values(
         values["tested"] = writer.span(tested) if len(tested) else f"up to {asked:,.0f}"
     if "{files}" in text:
         files = rows["source"].dropna().unique()
-        few = len(files) <= _MOST_LISTED // 2
+        few = len(files) <= _MOST_FILES
         values["files"] = writer.listed(sorted(files)) if few else writer.count(len(files), "file")
     if "{language}" in text:
         values["language"] = writer.cite("cagnetta2024language")
@@ -124,173 +154,28 @@ def _facts(series: Series) -> dict[str, Any]:
     return {k: x.removeprefix("__main__:") if isinstance(x, str) else x for k, x in facts.items()}
 
 
-def _runs(
-    writer: Writer, series: Series, varying: dict[str, Written], others: dict[str, Any]
-) -> str:
-    runs, facts = series.runs, _facts(series)
-    settings: list[tuple[str, Any]] = [(symbol, facts[name]) for name, symbol in varying.items()]
-    settings += [(name.removeprefix("arguments."), value) for name, value in others.items()]
-    named = [writer.say("{name} = {value}", name=name, value=x) for name, x in settings]
-    sizes = sorted(map(int, runs["P"].unique()))
-    sentence = writer.say(
-        "For {model}"
-        + ", with {settings}" * bool(named)
-        + ", there {were} {runs}{grammars} at "
-        + ("$P$ = {sizes}." if len(sizes) <= _MOST_LISTED else "{count} sizes from $P$ = {span}."),
-        model=describe_sizes(writer, series.model),
-        settings=writer.listed(named or [""]),
-        were="was" if len(runs) == 1 else "were",
-        runs=writer.count(len(runs), "run"),
-        grammars=_grammars(writer, series),
-        sizes=writer.listed(sizes),
-        count=len(sizes),
-        span=writer.span(sizes),
-    )
-    return " ".join([sentence, *_outcomes(writer, runs["status"])])
-
-
-def _grammars(writer: Writer, series: Series) -> Written:
-    seeds, origin = sorted(map(int, series.runs["seed"].dropna().unique())), series["origin"]
-    if series.imported:
-        return writer.say(" with {n}" * bool(seeds), n=writer.count(len(seeds), "seed"))
-    if not seeds:  # one Run, which keeps only the two seeds that it used
-        return writer.say(
-            " on one fixed grammar (hash {hash}, with the data seed {data} and the network seed "
-            "{network})",
-            hash=series["grammar"][:8],
-            **{name: str(series.runs[f"{name}_seed"].iloc[0]) for name in ("data", "network")},
-        )
-    consecutive = len(seeds) > 2 and seeds[-1] - seeds[0] == len(seeds) - 1
-    which = f"{seeds[0]} to {seeds[-1]}" if consecutive else writer.listed(map(str, seeds))
-    values = {"seeds": "seed" + "s" * (len(seeds) > 1), "which": which}
-    if origin == "given":
-        return writer.say(
-            " on one fixed grammar (hash {hash}, with the {seeds} {which} for the data and the "
-            "learner)",
-            hash=series["grammar"][:8],
-            **values,
-        )
-    count = writer.count(len(seeds), f"{origin} grammar")
-    return writer.say(" on {count} ({seeds} {which})", count=count, **values)
-
-
-def _outcomes(writer: Writer, statuses: pd.Series) -> Iterator[str]:
-    counts = statuses.value_counts().to_dict()
-    unknown, converged = counts.pop("unknown", 0), counts.pop("converged", 0)
-    if counts:
-        fates = (f"{count:,} {_LEFT_OUT.get(word, word)}" for word, count in counts.items())
+def _theory(writer: Writer, runs: pd.DataFrame, against: str | None) -> Iterator[str]:
+    tokens = runs["task"].map(lambda name: task_named(name).score.has_steps).astype(bool)
+    if against is not None or not tokens.all():
+        rows = labelled_runs(runs if tokens.all() else runs[~tokens])
+        predicted_sizes(rows, against := chosen_prediction(rows, against))
+        drawn = rows["origin"] != "given"
+        sampled = (drawn & rows["model"].str.startswith("family=")).any()
         yield writer.say(
-            "Of these, {fates}, and such runs were not used.", fates=writer.listed(fates)
+            "We compare with "
+            + "the exact " * (not sampled)
+            + "$P*$, where the "
+            + ("sampled " * bool(sampled) + "mean ") * bool(drawn.any())
+            + "patch-class signal equals sampling noise"
+            + f", and {PREDICTIONS[against].words}" * (against != "p_star")
+            + "."
         )
-    if unknown:
+    if tokens.any():
         yield writer.say(
-            "For {n}, the files do not tell whether training converged, and they were used.",
-            n=writer.count(unknown, "run"),
+            "We compare losses with the exact optima $L_ℓ$, which use only the earlier tokens "
+            "under a token's ancestor at level $ℓ$, and thresholds with the exact sizes at which "
+            "each level's correlations equal sampling noise."
         )
-    elif converged == len(statuses):
-        yield "No run was left out."
-
-
-def _definition(
-    writer: Writer, plain: bool, level: float | None, share: float | None, step: Any = None
-) -> str:
-    if level is not None:
-        return writer.say(
-            "A grammar's threshold is the $P$ at which the test error first falls to {level} "
-            "times that of {chance}. It was interpolated between the two "
-            "sizes around it, linearly in the logarithms of $P$ and of the error, which was "
-            "taken to be at least a hundredth of that level.",
-            level=float(level),
-            chance=writer.say("a uniform guess, $1 − 1/n_c$")
-            if plain
-            else "guessing the likeliest class, both measured from the best possible error",
-        )
-    return writer.say(
-        "A grammar's threshold for step $ℓ$" + " = {step}" * (step is not None) + " is the $P$ at "
-        "which the test loss has first gone a share {share} of the way from the exact optimum of "
-        "level $ℓ − 1$ to that of level $ℓ$. It was interpolated between the two sizes around it, "
-        "linearly in the logarithms of $P$ and of the share that was left, which was taken to be "
-        "at least a hundredth of its target.",
-        share=float(share or 0),
-        step=step,
-    )
-
-
-def _mean(writer: Writer, over: str) -> str:
-    text = "We give the geometric mean over {over}. Its 95% interval is {interval}."
-    return writer.say(text, over=over, interval=INTERVAL)
-
-
-def _search(writer: Writer, found: Threshold, series: Series) -> Iterator[str]:
-    by_error, rows = found.step is None, found.grammars
-    yield _definition(
-        writer,
-        isinstance(series.model, Model),
-        found.level if by_error else None,
-        1 - found.level,
-        found.step,
-    )
-    crossed = rows.dropna(subset="threshold")
-    yield writer.say(
-        "Within its budget of runs, each search doubled or halved $P$ to bracket the threshold, "
-        "and then bisected in log $P$"
-        + (", which left the two sizes within a factor of {ratio}." if len(crossed) else "."),
-        ratio=f"{(-(-100 * crossed['at_most'] // crossed['at_least'])).max() / 100:.2f}",
-    )
-    if found.threshold is not None and len(rows) > 1:
-        over = "repeated searches" if series["origin"] == "given" else "grammars"
-        yield _mean(writer, over)
-    result = _result(writer, vars(found), interval=len(rows) > 1)
-    yield writer.say("The threshold was {result}.", result=result)
-    if found.note:
-        yield writer.value(found.note)
-
-
-def _thresholds(
-    writer: Writer, runs: pd.DataFrame, level: float | None, share: float | None
-) -> Iterator[str]:
-    options = runs["task"].map(lambda task: task_named(task).score.option)
-    for name, other, value in (("level", "share", level), ("share", "level", share)):
-        if value is None:
-            continue
-        if (rows := runs[options == name]).empty:
-            raise InputError(f"{name} is for a task which no run has. Give {other}.")
-        found = threshold_table(rows, **{name: value})
-        if found.empty:
-            raise InputError("These grammars' losses have no steps. Leave share out.")
-        yield _definition(
-            writer,
-            bool(rows["model"].str.startswith("v=").all()),
-            *((value, None) if name == "level" else (None, value)),
-        )
-        if (found["grammars"] > 1).any():
-            given = (rows["origin"] == "given").any()
-            over = "grammars" + ", or over the repeats of a fixed one" * bool(given)
-            yield _mean(writer, over)
-        for row in found.astype(object).where(found.notna(), None).to_dict("records"):
-            yield writer.say(
-                "For {series}"
-                + ", step {step}" * (row["step"] is not None)
-                + ", the threshold"
-                + " of the mean curve" * (not row["grammars"])
-                + " was {result}.",
-                series=row["series"],
-                step=row["step"],
-                result=_result(writer, row, interval=row["grammars"] > 1),
-            )
-            yield from [writer.value(row["note"])] * bool(row["note"])
-
-
-def _result(writer: Writer, found: dict[str, Any], *, interval: bool) -> Written:
-    sizes = ("threshold", "low", "high", "at_least", "at_most")
-    known = {name: round(found[name]) for name in sizes if found[name] is not None}
-    if "threshold" in known:
-        around = (
-            "95% interval {low} to {high}" if interval else "between the sizes {low} and {high}"
-        )
-        return writer.say(f"{{threshold}} ({around})", **known)
-    bounds = [f"{name.replace('_', ' ')} {size:,}" for name, size in known.items()]
-    return writer.value("not found" + (f", and is {' and '.join(bounds)}" if bounds else ""))
 
 
 def _software(writer: Writer, runs: pd.DataFrame) -> Iterator[str]:
@@ -307,10 +192,8 @@ def _software(writer: Writer, runs: pd.DataFrame) -> Iterator[str]:
             if version != "not installed"
         ]
         yield writer.say(
-            "{runs} made with rhm-theory{ours} {cite}" + ", on {others}" * bool(others) + ".",
-            runs="The runs were"
-            if count == len(runs)
-            else f"Of the {len(runs):,} runs, {count:,} {'was' if count == 1 else 'were'}",
+            "{runs} used rhm-theory{ours} {cite}" + ", {others}" * bool(others) + ".",
+            runs="We" if count == len(runs) else f"Of the {len(runs):,} runs, {count:,}",
             ours=f" {ours}" if ours not in ("", "not installed") else "",
             cite=software,
             others=writer.listed(others or [""]),

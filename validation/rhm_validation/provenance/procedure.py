@@ -85,9 +85,7 @@ def _data(settings: Stored, task: Task, model: Sizes) -> Iterator[str]:
         )
     else:
         settings.take("test_size")
-        yield (
-            "Each run drew $P$ different training inputs, and was tested on {tested} other inputs."
-        )
+        yield ("Each had $P$ distinct training inputs and {tested} other test inputs.")
     if settings.take("label_noise"):
         yield (
             "A share {label_noise} of the training labels was replaced, each by one of the other "

@@ -1,7 +1,7 @@
 """Sentences as plain text or as LaTeX."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +14,14 @@ _COMMANDS = {
     "ℓ": r"\ell ",
     "−": "-",
     "√v": r"\sqrt{v}",
+    "√fan-in": r"\sqrt{\mbox{fan-in}}",
+    "≥": r"\geq",
+    "≤": r"\leq",
     "∝": r"\propto ",
     "%": r"\%",
+    "–": "--",
+    "P*": "P^*",
+    "P_pooled": r"P_\mathrm{pooled}",
     "k^(-1-a)": "k^{-1-a}",
 }
 _ESCAPES = str.maketrans(
@@ -63,7 +69,19 @@ class Writer:
 
     def span(self, values: Iterable[float]) -> Written:
         low, *_, high = sorted([*map(int, values)] * 2)
-        return self.value(low) if low == high else self.say("{low} to {high}", low=low, high=high)
+        return self.value(low) if low == high else self.say("{low}–{high}", low=low, high=high)
+
+    def table(self, columns: Mapping[str, Sequence[str]]) -> Written:
+        """Its headings and cells are already written."""
+        rows = list(zip(*([name, *cells] for name, cells in columns.items()), strict=True))
+        if self.latex:
+            head, *body = (" & ".join(row) + r" \\" for row in rows)
+            start = rf"\begin{{center}}\begin{{tabular}}{{{'l' * len(columns)}}}"
+            lines = [start, rf"{head} \hline", *body, r"\end{tabular}\end{center}"]
+        else:
+            widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+            lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return Written("\n".join(lines))
 
     def cite(self, key: str) -> Written:
         if key not in self.cited:

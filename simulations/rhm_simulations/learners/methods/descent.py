@@ -23,7 +23,7 @@ from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
 
 _TESTED_TOKENS = 2**16
-SGD = f"stochastic gradient descent with momentum {MOMENTUM}"
+SGD = f"SGD (momentum {MOMENTUM})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,8 +123,8 @@ class Descent(Method):
         course = Online if online else EarlyStopping if validates else Epochs
         usual = {"cpu": "", "torch": ", with PyTorch's automatic differentiation,"}
         device = usual.get(stored.take("device"), " on the device {device}")
-        yield f"Training{device} minimised the cross-entropy by {optimiser}, in {course.batches}."
-        yield from course.describe(stored, f"The learning rate started at {rate}, and", protocol)
+        yield f"Training{device} used cross-entropy, {optimiser} and {course.batches}."
+        yield from course.describe(stored, f"The learning rate, {rate},", protocol)
 
     def course(self, problem: Problem, rate: float, protocol: str = "quick") -> Course:
         if problem.blocks is not None:

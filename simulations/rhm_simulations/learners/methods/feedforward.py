@@ -26,9 +26,7 @@ LAZY_FROM = 10
 @dataclass(frozen=True, kw_only=True)
 class CNN(Descent):
     name = "cnn"
-    layers: ClassVar[str] = (
-        "a convolutional network of $L$ ReLU layers, whose filter size and stride are $s$"
-    )
+    layers: ClassVar[str] = "a convolutional network of $L$ ReLU layers (filter and stride $s$)"
     least_width: ClassVar[int] = 32
     local: ClassVar[bool] = True
     protocol: str = "quick"
@@ -116,16 +114,16 @@ class CNN(Descent):
     @classmethod
     def describe(cls, stored: Stored, model: Sizes) -> Iterator[str]:
         yield (
-            f"The learner was {cls.layers}. It had width {{width}}, no biases and a linear "
-            "readout. Its weights started as standard normal variables. Each hidden layer's sum "
-            "was divided by the square root of its fan-in, and the readout by $H$."
+            f"We trained {cls.layers}, with width {{width}}, no biases and a linear readout. "
+            "Weights started standard normal; hidden sums were divided by $√fan-in$, the readout "
+            "by $H$."
         )
         usual = math.isclose(stored.take("input_scale"), math.sqrt(model.levels[-1].v))
         yield f"Tokens were centred one-hot vectors of norm {'$√v$' if usual else '{input_scale}'}."
         if model.levels[-1].placement:
             yield (
-                "A filter spanned a node's whole window, and for classification a fan-in counted "
-                "no empty place."
+                "Any filter was widened to its node's whole window, and for classification a "
+                "fan-in counted no empty place."
             )
         if stored.take("output_scale"):
             yield (
@@ -147,7 +145,6 @@ class CNN(Descent):
                 "As weight decay, each step took from each weight a share of {weight_decay} times "
                 "the ratio of the current to the initial learning rate."
             )
-        yield "The settings were based on the software's {protocol} protocol."
 
     def load(self, shape: Shape, seed: int, arrays: Mapping[str, Array]) -> "torch.nn.Module":
         net = self.architecture(shape)
@@ -161,8 +158,8 @@ class LCN(CNN):
 
     name = "lcn"
     layers = (
-        "a locally connected network of $L$ ReLU layers, whose filter size and stride are $s$, "
-        "with separate weights at each position"
+        "a locally connected network of $L$ ReLU layers (filter and stride $s$, separate weights "
+        "at each position)"
     )
 
     def architecture(self, shape: Shape) -> Architecture:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rhm_simulations.learners.methods.modules import ModuleLearner
 from rhm_simulations.shape import Shape
+from rhm_simulations.tasks.registry import task_named
 from rhm_simulations.wording import Stored
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
@@ -20,10 +21,7 @@ _TRANSFORMER_RATE = 3e-3
 @dataclass(frozen=True, kw_only=True)
 class Transformer(ModuleLearner):
     name = "transformer"
-    attention: ClassVar[str] = (
-        "To predict every next token the attention was causal. Otherwise it was unmasked, and the "
-        "output was read from the last position."
-    )
+    attention: ClassVar[str] = "The attention was unmasked, and the last position gave the output."
     width: int
     depth: int
 
@@ -55,8 +53,10 @@ class Transformer(ModuleLearner):
         yield (
             "The learner was a pre-norm transformer of depth {depth} and width {width}, with "
             f"learnt token and position embeddings. Each block had {HEADS} heads of attention "
-            f"and a ReLU perceptron of width $4H$. {cls.attention}"
+            f"and a ReLU perceptron of width $4H$."
         )
+        causal = task_named(stored.take("task")).per_position
+        yield "The attention was causal." if causal else cls.attention
         yield cls.describe_inputs(cls.layout)
 
     def memory(self, shape: Shape, P: int) -> int:

@@ -26,11 +26,8 @@ _FIRST_PATIENCE_SHARE, _FIRST_PATIENCE_EPOCHS = 0.5, 1000
 RATE_CUTS, RATE_CUT = 2, 0.25
 _LEAST_GAIN = 1e-4  # nats: where contexts decide the token, the loss creeps down for ever
 _OFF_PLATEAU, _FITTING, _PLATEAU_PATIENCES = 0.005, 0.95, 50
-_HALVING = f"was halved at each of the first {rules.MOST_HALVINGS} stalls"
-_STALL = (
-    "A stall is a stretch of at least {} without a new lowest loss, once the loss has been below "
-    "0.8 times that of a uniform guess."
-)
+_HALVING = f"halved at the first {rules.MOST_HALVINGS} stalls"
+_STALL = "({} without a new lowest loss, once below 0.8 of chance)"
 
 
 class Trainer(Observed, Protocol):
@@ -58,9 +55,7 @@ class Stretch(NamedTuple):
 class Course(ABC):
     """After each stretch, the loop sets `summed_loss` before it asks for the next."""
 
-    batches: ClassVar[str] = (
-        "equal batches of at most {batch_size} inputs, reshuffled at each epoch"
-    )
+    batches: ClassVar[str] = "equal, reshuffled batches of up to {batch_size}"
     status: Status = "out_of_steps"
     loss = summed_loss = math.nan
 
@@ -117,20 +112,18 @@ class Epochs(_Passes):
 
     @staticmethod
     def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
+        stall = _STALL.format(f"{rules.STALL_EPOCHS} epochs and {rules.STALL_STEPS} steps")
+        settled = f", or {rules.MOST_HALVINGS + 1} stalls"
         if protocol == "paper":
-            epochs = rules.ANNEALING_EPOCHS
+            epochs, settled = rules.ANNEALING_EPOCHS, f"{settled} {stall}"
             yield f"{start} fell to a tenth of that along a cosine over the first {epochs} epochs."
         else:
-            yield f"{start} {_HALVING}."
-        decays = bool(stored.take("weight_decay"))
-        settled = f", or had stalled {rules.MOST_HALVINGS + 1} times" * decays
-        stall = [_STALL.format(f"{rules.STALL_EPOCHS} epochs and {rules.STALL_STEPS} steps")]
-        yield from stall * (protocol != "paper")
+            yield f"{start} {_HALVING} {stall}."
         yield (
-            "A run had converged when the mean training loss of an epoch was at most {stop_loss}"
-            f"{settled}, within {{max_steps}} steps."
+            "Convergence required an epoch's mean loss to reach {stop_loss}"
+            + f"{settled}," * bool(stored.take("weight_decay"))
+            + " within {max_steps} steps."
         )
-        yield from stall * (protocol == "paper" and decays)
 
 
 class EarlyStopping(_Passes):
@@ -187,8 +180,8 @@ class EarlyStopping(_Passes):
     @staticmethod
     def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
         yield (
-            f"{start} whenever the validation loss stopped falling, training went back to its "
-            f"best weights and multiplied the rate by {RATE_CUT}. A run had converged when the "
+            f"{start} was multiplied by {RATE_CUT} whenever the validation loss stopped falling, "
+            "and training then went back to its best weights. A run had converged when the "
             f"loss stopped falling again after {RATE_CUTS} such cuts, within {{max_steps}} steps. "
             "The weights with the lowest validation loss were tested."
         )
@@ -237,8 +230,8 @@ class Online(Course):
 
     @staticmethod
     def describe(stored: Stored, start: str, protocol: str) -> Iterator[str]:
-        yield f"{start} {_HALVING}."
-        yield _STALL.format(f"{rules.STALL_EPOCHS} blocks of {BLOCK_STEPS} steps")
+        stall = _STALL.format(f"{rules.STALL_EPOCHS} blocks of {BLOCK_STEPS} steps")
+        yield f"{start} {_HALVING} {stall}."
         yield "A run counted as converged if it reached $P$ inputs without diverging."
 
 
