@@ -123,7 +123,8 @@ def test_invariance_of_a_users_network_is_that_of_the_trained_module(tmp_path):
     ax = validation.plot_invariance(tmp_path, Figure(), against="P", layer="output", level=2)
     grammar = rhm.Grammar.random(GRID["models"][0], 0)
     networks = [sim.load_network(tmp_path, key, network=build) for key in runs["key"]]
-    direct = [sim.layer_sensitivity(x, grammar, [""], levels=[2])["sensitivity"] for x in networks]
+    how = {"levels": [2], "layout": "channels_last"}
+    direct = [sim.layer_sensitivity(x, grammar, [""], **how)["sensitivity"] for x in networks]
     sensitivity, error = (list(line.values()) for line in drawn(ax))
     assert sensitivity == pytest.approx(np.ravel(direct))
     assert error == pytest.approx(list(runs["test_error"]))

@@ -92,7 +92,7 @@ def mean_lines(table: pd.DataFrame, against: str) -> pd.DataFrame:
     A run that has ended keeps its last value, as its network does, so that every point averages
     the same runs. A step counts if every run that is still going was recorded at it.
     """
-    lines = []
+    lines: list[tuple[Any, ...]] = []
     x, value, stderr = (table[k].to_numpy(float) for k in (against, "value", "stderr"))
     keys = pd.factorize(table["key"])[0]
     for name, at in table.groupby("name", sort=False).indices.items():

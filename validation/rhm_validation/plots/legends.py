@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
@@ -22,9 +21,15 @@ from rhm_validation.plots.style import legend
 LegendChoice = bool | str | Mapping[str, Any]
 
 _MOST_ENTRIES, _MOST_STROKES, _MOST_COLUMNS = 24, 4, 8
-_INSIDE = ("upper right", "lower left", "upper left", "lower right", "center right", "center left")
-_MARGIN = 1.08  # the axes may still shrink when the figure is laid out
-_AXIS_LINES = 3.6  # the height of the ticks and the label of an x axis, in lines of text
+_INSIDE: Sequence[Any] = (
+    "upper right",
+    "lower left",
+    "upper left",
+    "lower right",
+    "center right",
+    "center left",
+)
+_GAP = 0.04  # inches
 
 
 def add_legend(
@@ -100,12 +105,13 @@ def _entries(axes: Sequence[Axes]) -> dict[str, Any]:
 def _moved_clear(made: Legend, ax: Axes) -> bool:
     """Move a legend to the first place in its axes where nothing is drawn, if there is one."""
     ax.get_xlim()  # which applies any pending autoscaling
-    paths = list(_drawn(ax))
+    # The axes may still shrink when the figure is laid out, above all for other axes' legends.
+    paths, room = list(_drawn(ax)), (1.1, 1.6 if len(ax.figure.axes) > 1 else 1.1)
     for place in _INSIDE:
         made.set_loc(place)
         box = made.get_window_extent()
         fits = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
-        if fits and not any(_meets(x, box.expanded(_MARGIN, _MARGIN)) for x in paths):
+        if fits and not any(_meets(x, box.expanded(*room)) for x in paths):
             return True
     return False
 
@@ -131,16 +137,16 @@ def _meets(mark: tuple[Path, bool], box: Bbox) -> bool:
 
 def _below(ax: Axes, own: bool, entries: dict[str, Any]) -> Legend:
     """Under the x axis, where it costs the axes height and leaves them their width."""
-    drop = ScaledTranslation(
-        0, -_AXIS_LINES * rcParams["font.size"] / 72, ax.figure.dpi_scale_trans
-    )
+    inches = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) / ax.figure.dpi + _GAP
+    drop = ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 0}
     made = _widest(ax, ax.bbox.width, bbox_transform=ax.transAxes + drop, **place, **entries)
     if own:
         _grow(ax, made)
     elif ax.figure.figure.get_layout_engine() is None:
-        box, height = ax.get_position(), made.get_window_extent().height / ax.figure.bbox.height
-        lift = min(height + 0.05, box.height / 2)
+        box, key = ax.get_position(), made.get_window_extent()
+        needed = max(key.height, -key.y0) + _GAP * ax.figure.dpi
+        lift = min(needed / ax.figure.bbox.height, 0.6 * box.height)
         ax.set_position((box.x0, box.y0 + lift, box.width, box.height - lift))
         ax.set_in_layout(True)
     return made

@@ -15,7 +15,8 @@ from rhm_validation.plots.style import marker, model_text
 BySeries = Sequence[Any] | Mapping[Any, Any] | None
 
 _MOST_NAMED = 24
-_Options, _Result = ParamSpec("_Options"), TypeVar("_Result")
+_Options = ParamSpec("_Options")
+_Result = TypeVar("_Result")
 
 
 class Look(NamedTuple):

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
@@ -82,7 +83,7 @@ def paper_style(
     text = real_number("font_size", font_size, 1, 100)
     chosen: dict[Any, Any] = {"figure.figsize": size, "font.size": text}
     chosen |= dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), text * 6.5 / 8)
-    cycle: dict[Any, Any] = {"axes.prop_cycle": mpl.rcsetup.cycler(color=_COLOURS)}
+    cycle: dict[Any, Any] = {"axes.prop_cycle": cycler(color=_COLOURS)}
     return mpl.rc_context(_SETTINGS | chosen | (cycle if _is_default("axes.prop_cycle") else {}))
 
 

@@ -73,7 +73,9 @@ def sizes_of(writer: Writer, model: Sizes) -> dict[str, Any]:
     """Each size under its symbol, and under "rules" whatever else defines the model."""
     notes: list[str] = []
     if isinstance(model, Family):
-        named = {writer.say(_SYMBOLS.get(k, "{k}"), k=k): x for k, x in model.parameters}
+        named: dict[str, Any] = {
+            writer.say(_SYMBOLS.get(k, "{k}"), k=k): x for k, x in model.parameters
+        }
         return {"family": model.kind, **named}
     if isinstance(model, Model):
         sizes = {"v": model.v, "m": model.m, "s": model.s, "L": model.L, "n_c": model.n_classes}

@@ -103,7 +103,7 @@ def _procedures(
             for text, old, short in zip(said, before, repeats, strict=True)
         ]
         before = [*said]
-        settings = [
+        settings: list[dict[Any, Any]] = [
             {symbol: _facts(series)[name] for name, symbol in varying.items()}
             | {writer.value(name.removeprefix("arguments.")): x for name, x in others.items()}
             for series, others in members

@@ -63,7 +63,7 @@ def describe_search(writer: Writer, found: Threshold, series: Series) -> Iterato
         ratio=f"{(-(-100 * crossed['at_most'] // crossed['at_least'])).max() / 100:.2f}",
     )
     row = vars(found) | {"grammars": len(found.grammars), "step": None}
-    if found.threshold is not None and row["grammars"] > 1:
+    if found.threshold is not None and len(found.grammars) > 1:
         yield writer.say(_MEAN, over="repeats" if series["origin"] == "given" else "grammars")
     yield from threshold_sentences(writer, [row])
 
