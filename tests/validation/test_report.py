@@ -1,5 +1,6 @@
 """`rhm validate`: which checks run, its exit status, and what its report says."""
 
+import json
 import re
 from dataclasses import replace
 from itertools import pairwise
@@ -67,7 +68,7 @@ def test_the_decisive_comparison_gives_the_outcome_everywhere(
     page = Path("out/index.html").read_text()
     assert f"({outcome})</span>" in page and "1 of 1" in page
     assert page.index("the gap") < page.index("<details open>") < page.index("lesser")
-    found = rhm_command(f"{SMALL} --check enumeration --json").json
+    found = json.loads(rhm_command(f"{SMALL} --check enumeration --json").out)
     assert (found["checks"][0]["outcome"], found["passed"]) == (outcome, not status)
 
 
