@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
-from scipy.stats import chi2
 
 from rhm_simulations import Learner
 from rhm_simulations.search.thresholds import Search
@@ -95,7 +95,11 @@ def exponent(
     shares = (errors * (xs - xs.mean()) / (len(xs) * xs.var())) ** 2
     grammars = np.asarray(rows.get("grammars", 2))  # the fewest that give an error
     stderr, freedom = shares.sum() ** 0.5, shares.sum() ** 2 / (shares**2 / (grammars - 1)).sum()
-    if len(xs) > 2 and not chi2.sf(chi_squared, spare) > 0.05 and not fit.slope_error < stderr:
+    if (
+        len(xs) > 2
+        and not scipy.special.chdtrc(spare, chi_squared) > 0.05
+        and not fit.slope_error < stderr
+    ):
         stderr, freedom = fit.slope_error, len(xs) - 2
     return Exponent(value, stderr, freedom, math.exp(height), chi_squared, spare)
 

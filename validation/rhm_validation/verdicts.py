@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
-from scipy.stats import t as student
+import scipy
 
 SIGMAS = 4
 """An exact prediction fails beyond this many standard errors: by chance, 1 row in 16,000."""
@@ -85,7 +85,7 @@ def interval(
     It passes if the whole 95% interval lies between the limits, and fails if none of it does.
     Otherwise, or with no interval, it is undecided: poor data can neither earn nor refute a claim.
     """
-    reach = stderr * student.ppf(0.975, freedom)
+    reach = stderr * scipy.special.stdtrit(min(freedom, 1e9), 0.975)
     least, most = measurement - reach, measurement + reach
     word = "fail" if most < low or least > high else "undecided"
     word = "pass" if low <= least and most <= high else word

@@ -17,6 +17,7 @@ from rhm_validation.claims import (
     dynamics,
     enumeration,
     forecast,
+    generation,
     grammar_spread,
     invariance,
     layered,
@@ -41,6 +42,7 @@ from rhm_validation.claims import (
     step_sizes,
     synonyms,
     uncorrelated,
+    varying,
     weight_sharing,
     zipf,
     zipf_tail,
@@ -78,10 +80,12 @@ _REGISTERED: tuple[Claim[Any], ...] = (
     zipf_tail.CLAIM,
     layered.CLAIM,
     sparse.CLAIM,
+    varying.CLAIM,
     denoising.CLAIM,
     pairs.CLAIM,
     pair_signal.CLAIM,
     staircase.CLAIM,
     step_sizes.CLAIM,
+    generation.CLAIM,
 )
 CLAIMS = {claim.name: claim for claim in _REGISTERED}

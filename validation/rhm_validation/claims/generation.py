@@ -106,7 +106,7 @@ def _validity(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def _per_node(data: pd.DataFrame, ax: Axes) -> None:
-    _by_level(_progress(data), ax, "progress", "validity per node, from chance (0) to 1")
+    _by_level(_progress(data), ax, "progress", "validity per node, above chance")
     ax.axhline(0.5, color=GREY, lw=0.5, zorder=0)
     legend(ax)
 
@@ -117,7 +117,9 @@ def findings(data: pd.DataFrame) -> str:
     return (
         f"Levels {listed(logs)} are learnt after {listed(2 ** logs.mean(skipna=False), ',.0f')} "
         f"inputs (geometric means over {len(logs)} grammars), so the factors between them are "
-        f"{listed(factors)}."
+        f"{listed(factors)}. This is one small model, whose {MODEL.p_max:,} strings recur in "
+        "training. So it shows the order in which the levels are learnt, and not that new strings "
+        "are made, nor a sample complexity."
     )
 
 
@@ -131,7 +133,8 @@ CLAIM = Claim(
         "independent, because errors compound. So each level is scored per node, among the strings "
         "that are valid at the level below, and is learnt when that score is half way from chance "
         "to 1. Each level must need at least twice the inputs of the one below, by a 95% interval "
-        "over grammars."
+        "over grammars. A level counts as at chance while under 4% of the strings are valid at the "
+        "level below."
     ),
     settings=Settings(),
     tiny=Settings(rhm.Model(v=4, m=2, L=2), P=32, batch_size=16, grammars=1),

@@ -24,6 +24,7 @@ from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import legend
 from rhm_validation.prose import plus_minus, span
+from rhm_validation.threshold_laws import draw_law
 from rhm_validation.verdicts import Verdict, between, every, interval, skipped
 
 MODELS = (
@@ -173,6 +174,8 @@ def _judge_curve(model: str, curve: pd.DataFrame, threshold: float) -> Iterator[
 
 def _curves(data: pd.DataFrame, ax: Axes, *, collapse: bool) -> None:
     panels.curves(data[data["row"] == "curve"], ax, collapse=collapse)
+    for drawn in ax.lines:
+        drawn.set_markerfacecolor("none")
     legend(ax)
 
 
@@ -180,7 +183,7 @@ def _thresholds(data: pd.DataFrame, ax: Axes, *, against: str) -> None:
     # In the curves' order, so in their colours.
     found = data[data["row"] == "threshold"].sort_values(["p_star_asymptotic", "model"])
     panels.thresholds(found, ax, against)
-    panels.common_ratio(found, ax, against)
+    draw_law(found, ax, against, slope=1)
     shown: list[Artist] = [x for x in ax.lines if not str(x.get_label()).startswith("_")]
     if against == "p_star" and "forecast" in found and found["forecast"].notna().any():
         ends, name = (found["forecast_low"], found["forecast_high"]), "forecast (calibrated), 90%"

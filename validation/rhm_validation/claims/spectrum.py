@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
-from scipy.stats import binom
 
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
@@ -104,7 +104,7 @@ def findings(data: pd.DataFrame) -> str:
 def _unstructured(data: pd.DataFrame) -> pd.DataFrame:
     """A random function has the same power in each of the v^d directions."""
     v, d = (data["model"].map({label(x): getattr(x, k) for x in MODELS}) for k in ("v", "d"))
-    return data.assign(power=(1 - 1 / v) * binom.pmf(data["order"], d, 1 - 1 / v))
+    return data.assign(power=(1 - 1 / v) * scipy.stats.binom.pmf(data["order"], d, 1 - 1 / v))
 
 
 CLAIM = Claim(

@@ -22,6 +22,7 @@ from rhm_validation.experiments import label, measured, thresholds
 from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import Drawing, Panel
 from rhm_validation.plots.style import GREY, legend, log_axes, model_text, points
+from rhm_validation.prose import listed, span
 from rhm_validation.references import DERIVED, PARSING
 from rhm_validation.verdicts import Verdict, every, within_error
 
@@ -125,7 +126,7 @@ def _ratios(data: pd.DataFrame, ax: Axes) -> None:
             points(ax, rows["p_star"], ratio, error, k, name, **look)
     ax.plot([], [], "o", color=GREY, mfc="none", label="open: 2 tokens; filled: 3")
     ax.axhline(1, color="black", zorder=0)
-    log_axes(ax, "exact $P^*$", "measured crossing / exact $P^*$", log_y=False)
+    log_axes(ax, "exact $P^*$", "crossing / exact $P^*$", log_y=False)
     legend(ax)
 
 
@@ -149,10 +150,11 @@ def _law(data: pd.DataFrame, ax: Axes, *, window: int) -> None:
     for k, (L, rows) in enumerate(_over_the_law(data, window).groupby("L")):
         v, ratio = rows.index.get_level_values("v"), np.exp(rows["mean"])
         look = {"ls": ":", "color": str(0.25 * (k % 3))}
-        points(ax, v, ratio, ratio * rows["sem"], k + 6, f"$L$ = {L:g}", **look)
-    log_axes(ax, "symbols $v$", f"exact $P^*$ of {window} tokens / published law")
+        points(ax, v * 1.03 ** (k - 1), ratio, ratio * rows["sem"], k + 6, f"$L$ = {L:g}", **look)
+    log_axes(ax, "symbols $v$", "exact $P^*$ / published law")
     ax.set_xticks(v, [f"{x:g}" for x in v])
-    legend(ax)
+    ax.set_title(f"{window} tokens")
+    legend(ax, columns=3, loc="upper right" if window == 2 else "lower right")
 
 
 def draw(data: pd.DataFrame) -> Drawing:
@@ -162,7 +164,23 @@ def draw(data: pd.DataFrame) -> Drawing:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    found, sampled = data[data["row"] == "threshold"], _crossings(data)
+    furthest = ((sampled["crossing"] - sampled["p_star"]) / sampled["stderr"]).abs().max()
+    pairs, triples = (np.exp(_over_the_law(data, k)["mean"]).unstack() for k in _WINDOWS)
+    *_, less, most = pairs.columns
+    return (
+        f"All {len(sampled)} crossings are within {furthest:.1f} standard errors of the exact P*. "
+        f"The perceptron's thresholds, from one search each, are "
+        f"{span(found['threshold'] / found['p_star'], '.0f')} times the P* of 3 tokens, and "
+        f"{span(found['threshold'] / found['law'], '.0f')} times the published law, so neither "
+        "predicts this network, which is not built for the tree.\n\n"
+        "The exact P* of 3 tokens has the law's power of v, and parts from it with depth. At "
+        f"v = {most:g} and L = {listed(triples.index, 'g')} it is {listed(triples[most], '.2f')} "
+        "times the law, which is a factor of 2 for each level. That of 2 tokens also has one power "
+        f"of v fewer: from v = {less:g} to {most:g} its ratio to the law falls by a factor of "
+        f"{span(pairs[less] / pairs[most])}. These are windows at one end of the string, so this "
+        "does not test the law for the learners for which it was proposed."
+    )
 
 
 CLAIM = Claim(
