@@ -21,7 +21,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_theory.grammars.sources import Source
 from rhm_validation.experiments import thresholds
 from rhm_validation.fits import line
-from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
+from rhm_validation.plots.style import GREY, SIZE_AXES, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import plus_minus
 from rhm_validation.verdicts import Verdict, interval
 
@@ -41,6 +41,14 @@ def threshold_grid(
     searches = [Search(x, learner, **search) for x, learner in product(models, learners)]
     named = {name: [getattr(x.learner, name) for x in searches] for name in options}
     return thresholds(runner, searches).assign(grammars=[x.grammars for x in searches], **named)
+
+
+def alone(rows: pd.DataFrame, size: str) -> pd.DataFrame:
+    """The longest series in which only `size` varies. It is empty if the table lacks the sizes."""
+    if not {*SIZE_AXES} <= {*rows}:
+        return rows.iloc[:0]
+    series = (own for _, own in rows.groupby([x for x in SIZE_AXES if x != size]))
+    return max(series, key=lambda own: own[size].nunique(), default=rows.iloc[:0])
 
 
 class Exponent(NamedTuple):
@@ -102,6 +110,12 @@ def exponent(
     ):
         stderr, freedom = fit.slope_error, len(xs) - 2
     return Exponent(value, stderr, freedom, math.exp(height), chi_squared, spare)
+
+
+def overall(rows: pd.DataFrame, x: str) -> Exponent:
+    """The exponent between the two ends of a series, whose error a bend does not widen."""
+    order = np.argsort(_values(rows, x))
+    return exponent(rows.iloc[[*order[:1], *order[-1:]]], x)
 
 
 def following(law: str, where: str | None = None) -> Callable[[pd.DataFrame], pd.DataFrame]:
@@ -179,4 +193,5 @@ def draw_law(
 
 
 def _values(rows: pd.DataFrame, expression: str) -> Any:
-    return np.broadcast_to(np.asarray(rows.eval(expression, engine="python"), float), len(rows))
+    values = rows.eval(expression, engine="python") if len(rows) else []
+    return np.broadcast_to(np.asarray(values, float), len(rows))

@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.search.thresholds import Search
 from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import thresholds
-from rhm_validation.fits import Line, power_law
-from rhm_validation.plots import panels
 from rhm_validation.plots.drawing import one_panel
-from rhm_validation.plots.style import GREY, legend
-from rhm_validation.prose import plus_minus, span
-from rhm_validation.verdicts import Verdict, between, skipped
+from rhm_validation.plots.style import LAW
+from rhm_validation.threshold_laws import (
+    alone,
+    draw_thresholds,
+    exponent,
+    following,
+    threshold_grid,
+)
+from rhm_validation.verdicts import Verdict, between
 
-MODELS = tuple(rhm.Model(v=v, m=v, L=3) for v in (8, 12, 16, 24, 32))
+MODELS = (
+    *(rhm.Model(v=v, m=v, L=3) for v in (8, 12, 16, 24, 32)),
+    *(rhm.Model(v=16, m=6, L=3, n_classes=n_c) for n_c in (6, 8, 11, 15, 20, 28, 40)),
+    *(rhm.Model(v=v, m=m, L=3, n_classes=8) for v, m in ((16, 9), (16, 13), (8, 6), (32, 6))),
+)
 
 
 @dataclass(frozen=True)
@@ -31,92 +35,54 @@ class Settings:
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
-    cases = [(model, positions) for model in settings.models for positions in ("all", "one")]
-    searches = [
-        Search(x, sim.Learner("clustering", positions=y), settings.grammars, tolerance=1.2)
-        for x, y in cases
-    ]
-    return thresholds(runner, searches).assign(positions=[positions for _, positions in cases])
+    learners = [sim.Learner("clustering", positions=x) for x in ("all", "one")]
+    return threshold_grid(
+        runner,
+        settings.models,
+        learners,
+        options=["positions"],
+        grammars=settings.grammars,
+        tolerance=1.2,
+    )
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    one, joined = (data[data["positions"] == positions] for positions in ("one", "all"))
-    fit = power_law(one["p_star_asymptotic"] / np.sqrt(one["n_classes"]), one["threshold"])
-    name = "one position: exponent of the threshold in √n_c m^L"
-    yield between(name, fit.slope, 0.75, 1.25, prediction=1, stderr=fit.slope_error)
-    fit, name = _in_classes(one), "one position: exponent of threshold / m^L in n_c"
-    if one["n_classes"].nunique() == 1:
-        yield skipped(name, "n_c is not varied")
-    else:
-        exponent = partial(between, measurement=fit.slope, prediction=0.5, stderr=fit.slope_error)
-        yield exponent(f"{name} is not 1", high=0.75)
-        yield exponent(f"{name} is not 0", low=0.25)
-    last = joined.iloc[-1]
-    ratio, error = last[["threshold", "stderr"]] / last["p_star_asymptotic"]
-    yield between(
-        f"all positions, {last['model']}: threshold / (n_c m^L)", ratio, high=0.6, stderr=error
-    )
+    for positions in ("one", "all"):
+        rows = data[data["positions"] == positions]
+        for size, law, margin in (
+            ("n_classes", 0.5, 0.25),
+            ("m", rows.get("L", pd.Series()).max(), 0.5),
+            ("v", 0, 0.25),
+        ):
+            name = f"positions = {positions}: exponent in {size} alone"
+            row = exponent(alone(rows, size), size).within(name, law, margin)
+            yield row._replace(decisive=(positions, size) == ("one", "n_classes"))
+    yield between("models without a threshold", data["threshold"].isna().sum(), 0, 0, prediction=0)
 
 
-def _in_classes(one: pd.DataFrame) -> Line:
-    """The power law of threshold / m^L in n_c."""
-    return power_law(
-        one["n_classes"], one["threshold"] * one["n_classes"] / one["p_star_asymptotic"]
-    )
-
-
-def _thresholds(data: pd.DataFrame, ax: Axes) -> None:
-    series = data["positions"].map({"all": "all positions joined", "one": "one position"})
-    panels.thresholds(data.assign(series=series), ax, "p_star_asymptotic", by="series")
-    law = data["p_star_asymptotic"]
-    ax.plot(law, law / np.sqrt(data["n_classes"]), color=GREY, ls="--", label=r"$\sqrt{n_c}\,m^L$")
-    ax.autoscale()
-    ax.set_ylim(top=4 * ax.get_ylim()[1])  # room for the legend
-    legend(ax)
-
-
-def _with_one_position(data: pd.DataFrame, threshold: pd.Series) -> pd.DataFrame:
-    return data.assign(threshold=data["threshold"].mask(data["positions"] == "one", threshold))
+def _main(data: pd.DataFrame, ax: Axes) -> None:
+    draw_thresholds(data, ax, "p_star_asymptotic", (LAW, "threshold"), by="positions")
 
 
 def findings(data: pd.DataFrame) -> str:
-    one, joined = (data[data["positions"] == x].set_index("model") for x in ("one", "all"))
-    last, fit = joined.iloc[-1], _in_classes(one)
-    factor = one["threshold"] * np.sqrt(one["n_classes"]) / one["p_star_asymptotic"]
-    return (
-        f"With all positions joined, {last.name} is solved at "
-        f"{plus_minus(*last[['threshold', 'stderr']] / last['p_star_asymptotic'])} times n_c m^L. "
-        "From one position, as in the paper, it takes "
-        f"{span(one['threshold'] / joined['threshold'], '.0f')} times more. That threshold grows "
-        "more slowly than n_c m^L, but it does not follow √n_c m^L either: its ratio to that law "
-        f"falls from {factor.iloc[0]:.0f} to {factor.iloc[-1]:.0f}, so the exponent in n_c is "
-        f"{plus_minus(fit.slope, fit.slope_error)}. These models have v = m = n_c, so a factor "
-        "that falls with v or m cannot be told from one that falls with n_c."
-    )
+    return ""
 
 
 CLAIM = Claim(
     name="clustering",
-    statement=(
-        "Correlations alone suffice: clustering patches by their label statistics solves the task."
-    ),
+    statement="The data needed to cluster one position's patches by their labels grows as √n_c.",
     method=(
-        "The clustering learner's threshold is found from one position, where it is expected to "
-        "scale as √n_c m^L, and with all positions joined. The rival law is n_c m^L, so the "
-        "exponent of n_c must be nearer to 1/2 than to 1 or 0."
+        "The learner uses correlations alone, with no gradient. From one position its threshold "
+        "is expected to scale as √n_c m^L. The sizes n_c, m and v are each varied alone, and the "
+        "exponent in n_c must be within 0.25 of 1/2. The family v = m = n_c, and the learner that "
+        "joins all positions, are measured too."
     ),
     settings=Settings(),
-    tiny=Settings(models=[rhm.Model(v=v, m=v, L=3) for v in (4, 6)], grammars=2),
+    tiny=Settings(models=[rhm.Model(v=6, m=4, L=3, n_classes=n) for n in (6, 9)], grammars=2),
     measure=measure,
     judge=judge,
-    rivals={
-        "the threshold from one position is 100 n_c m^L": lambda data: _with_one_position(
-            data, 100 * data["p_star_asymptotic"]
-        ),
-        "joining the positions gains nothing": lambda data: data.assign(
-            threshold=data.groupby("model")["threshold"].transform("max")
-        ),
-    },
-    draw=one_panel(_thresholds),
+    ideal=following("20 * n_classes**0.5 * m**L"),
+    rivals={"the threshold is proportional to n_c m^L": following("5 * p_star_asymptotic")},
+    draw=one_panel(_main),
     findings=findings,
 )

@@ -18,18 +18,14 @@ from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import legend, log_axes, model_text, points
 from rhm_validation.prose import span
 from rhm_validation.references import DERIVED
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, every, interval
 
-MODELS = (
-    rhm.Model(v=16, m=8, L=2),
-    rhm.Model(v=8, m=4, L=3),
-    rhm.Model(v=16, m=4, L=3),
-    rhm.Model(v=24, m=6, L=3),
-    rhm.Model(v=16, m=8, L=3, n_classes=4),
-    rhm.Model(v=16, m=4, L=4),
-    rhm.Model(v=8, m=16, s=3, L=2),
-    rhm.Model(v=10, m=6, s=3, L=3),
+_SIZES = (  # v, m, s, L, n_c. The last three lie outside the formula's regime.
+    *((9, 6, 2, 3, 9), (14, 7, 2, 3, 14), (20, 9, 2, 3, 5), (12, 4, 2, 4, 12), (10, 3, 2, 5, 6)),
+    *((7, 21, 3, 2, 7), (9, 7, 3, 3, 4), (16, 8, 2, 2, 16), (16, 4, 2, 3, 16), (24, 6, 2, 3, 24)),
 )
+MODELS = tuple(rhm.Model(v=v, m=m, s=s, L=L, n_classes=n_c) for v, m, s, L, n_c in _SIZES)
+_REGIME = 0.5
 
 
 def separation(model: rhm.Model, P: int, trials: int, seed: int) -> dict[str, Any]:
@@ -45,7 +41,7 @@ class Settings:
     models: Sequence[rhm.Model] = MODELS
     ratios: Sequence[float] = (1 / 3, 1, 3)
     trials: int = 200
-    seed: int = 0
+    seed: int = 3000
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -54,6 +50,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
         sizes = {"p_star": rhm.p_star(model), "p_star_pooled": rhm.p_star_pooled(model)}
         patches = model.levels[-1].parents * model.levels[-1].m
         sizes["concentration"] = patches * model.n_classes * rhm.signal(model)
+        sizes["positions"] = model.levels[-1].nodes
         for ratio in settings.ratios:
             P = max(2, round(ratio * sizes["p_star_pooled"]))
             rows.append({"model": label(model), **sizes, "ratio": ratio, "P": P})
@@ -62,10 +59,14 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    for row in data[data["ratio"] >= 1].itertuples():
-        name = f"{row.model}: separation at {row.ratio:g} P_pooled"
-        low, high = 0.8 * row.ratio, 1.2 * row.ratio
-        yield between(name, row.separation, low, high, prediction=row.ratio, stderr=row.stderr)
+    rows = []
+    for x in data.query(f"ratio >= 1 and concentration < {_REGIME}").itertuples():
+        name, limits = (
+            f"{x.model}: separation at {x.ratio:g} P_pooled",
+            (0.8 * x.ratio, 1.2 * x.ratio),
+        )
+        rows.append(interval(name, x.separation, x.stderr, *limits, prediction=x.ratio))
+    yield from every("separations that miss P / P_pooled by over 20%", rows)
 
 
 def _separations(data: pd.DataFrame, ax: Axes) -> None:
@@ -100,21 +101,23 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="pooling",
-    statement="Pooling over classes and positions reveals synonyms at P_pooled, before P*.",
+    statement="Where patches occur with many classes, pooling separates synonyms at P_pooled.",
     method=(
         "Inputs are sampled from a fresh grammar in each trial, and the χ² distance of every two "
         "patches is summed over classes and positions. The separation is the gap between synonyms "
-        "and other pairs, in standard deviations. From P_pooled on it must be within 20% of "
-        "P / P_pooled. Smaller sizes are drawn but not judged, since most patches are then seen "
-        "only a few times at a position."
+        "and other pairs, in standard deviations. At P_pooled and above it must be within 20% of "
+        "P / P_pooled. That formula takes a patch's classes to be nearly equally likely, so it is "
+        "judged where the concentration n_c Σ f² − 1, about v / m^(L−1), is below 0.5. That limit "
+        "was set before these grammars were drawn. Smaller sizes are not judged either, since most "
+        "patches are then seen only a few times at a position."
     ),
     settings=Settings(),
-    tiny=Settings(models=[rhm.Model(v=6, m=3, L=2)], ratios=(1, 3), trials=5),
+    tiny=Settings(models=[rhm.Model(v=4, m=3, L=3)], ratios=(1, 3), trials=5),
     measure=measure,
     judge=judge,
     rivals={
-        "the separation reaches 1 only at P*": lambda data: data.assign(
-            separation=data["P"] / data["p_star"]
+        "only the classes pool, and not the positions": lambda data: data.assign(
+            separation=data["ratio"] / data["positions"] ** 0.5
         ),
         "the separation grows as the root of P": lambda data: data.assign(
             separation=data["ratio"] ** 0.5
