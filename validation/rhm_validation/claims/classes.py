@@ -31,8 +31,8 @@ MODELS = tuple(rhm.Model(v=8, m=4, L=3, n_classes=n_c) for n_c in (2, 4, 8, 16))
 class Settings:
     series: Sequence[rhm.Model] = MODELS
     protocols: Sequence[str] = ("quick", "paper")
-    grammars: int = 24
-    seed: int = 3000
+    grammars: int = 100
+    seed: int = 4000
     control_grammars: int = 4
     control_seed: int = 1000
 
