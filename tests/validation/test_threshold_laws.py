@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import linregress
 
-from rhm_validation.threshold_laws import draw_thresholds, exponent, following
+from rhm_validation.threshold_laws import alone, draw_thresholds, exponent, following, overall
 
 SIZES = np.array([2.0, 4, 8, 16])
 
@@ -43,3 +43,17 @@ def test_a_missing_threshold_leaves_an_exponent_undecided():
     assert exponent(rows, "n", over="n").within("", 1, 0.1).verdict == "pass"
     rows.loc[3, "threshold"] = np.nan
     assert exponent(rows, "n", over="n").within("", 1, 0.1).verdict == "undecided"
+
+
+def test_chi_squared_does_not_blame_a_precise_point_for_a_rough_one():
+    rows = table(np.array([[0.3], [0], [0], [0]]) + np.outer([0.3, 0.01, 0.01, 0.01], [-1, 1]))
+    assert exponent(rows, "n").chi_squared == pytest.approx(1, abs=0.01)
+    assert exponent(rows, "n", slope=0).chi_squared == pytest.approx(1, abs=0.01)
+
+
+def test_a_series_in_one_size_is_found_among_others_and_measured_from_end_to_end():
+    rows = table(np.log([[1], [4], [5], [8]]) + np.array([-0.01, 0.01]))
+    rows = rows.assign(v=8, m=4, s=2, L=3, n_classes=SIZES)
+    mixed = pd.concat([rows.head(2).assign(m=5, threshold=99.0), rows[::-1]])
+    fit = overall(alone(mixed, "n_classes"), "n_classes")
+    assert fit[:2] == pytest.approx((1, 0.01 * 2**0.5 / np.log(8)))

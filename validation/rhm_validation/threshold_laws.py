@@ -60,6 +60,7 @@ class Exponent(NamedTuple):
     """The degrees of freedom of the standard error."""
     factor: float
     chi_squared: float
+    """The least that a line of this kind reaches, which takes weights."""
     spare: int
     """The degrees of freedom of χ²."""
 
@@ -88,18 +89,19 @@ def exponent(
 ) -> Exponent:
     """Fit threshold / `over` = factor × x^value. With a `slope`, only the factor is fitted.
 
-    Rows count equally, since errors from a few grammars are too rough to be weights. The standard
-    error comes from the rows' own errors, with Welch's degrees of freedom. If χ² rejects the line
-    at 5%, the scatter about the line gives it instead. A row with no threshold spoils the fit,
-    because a fit to the others would be biased.
+    Rows count equally in the exponent, since errors from a few grammars are rough weights. Its
+    standard error comes from the rows' own errors, with Welch's degrees of freedom. If χ² rejects
+    the line at 5%, the scatter gives it instead, unless that is smaller. A row with no threshold
+    spoils the fit, because a fit to the others would be biased.
     """
     xs, ys = np.log(_values(rows, x)), np.log(_values(rows, f"threshold / ({over})"))
     if len(np.unique(xs)) < 2 or not np.isfinite([xs, ys]).all():
         return Exponent(*[math.nan] * 5, 0)
     fit, errors = line(xs, ys), _values(rows, "stderr / threshold").clip(min=1e-6)
     value, spare = (fit.slope, len(xs) - 2) if slope is None else (slope, len(xs) - 1)
-    height = (ys - value * xs).mean()
-    chi_squared = (((ys - value * xs - height) / errors) ** 2).sum()
+    height = np.average(ys - value * xs, weights=None if slope is None else errors**-2)
+    best = line(xs, ys, errors)[:2] if slope is None else (slope, height)
+    chi_squared = (((ys - np.polyval(best, xs)) / errors) ** 2).sum()
     shares = (errors * (xs - xs.mean()) / (len(xs) * xs.var())) ** 2
     grammars = np.asarray(rows.get("grammars", 2))  # the fewest that give an error
     stderr, freedom = shares.sum() ** 0.5, shares.sum() ** 2 / (shares**2 / (grammars - 1)).sum()
@@ -112,10 +114,10 @@ def exponent(
     return Exponent(value, stderr, freedom, math.exp(height), chi_squared, spare)
 
 
-def overall(rows: pd.DataFrame, x: str) -> Exponent:
+def overall(rows: pd.DataFrame, x: str, *, over: str = "1") -> Exponent:
     """The exponent between the two ends of a series, whose error a bend does not widen."""
     order = np.argsort(_values(rows, x))
-    return exponent(rows.iloc[[*order[:1], *order[-1:]]], x)
+    return exponent(rows.iloc[[*order[:1], *order[-1:]]], x, over=over)
 
 
 def following(law: str, where: str | None = None) -> Callable[[pd.DataFrame], pd.DataFrame]:
@@ -150,7 +152,7 @@ def draw_thresholds(
     `name` formats a series' value for the legend, and `labels` name the two axes.
     """
     groups, inches = rows.groupby(by, sort=False), ax.figure.dpi_scale_trans
-    gap = 2.5 * (len(np.unique(_values(rows, x))) < len(rows))
+    gap = min(2.5, 6 / max(len(groups), 1)) * (len(np.unique(_values(rows, x))) < len(rows))
     for k, (value, own) in enumerate(groups):
         shift = ScaledTranslation(gap * (k - (len(groups) - 1) / 2) / 72, 0, inches)
         look: dict[str, Any] = {"transform": ax.transData + shift}

@@ -16,6 +16,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import thresholds
 from rhm_validation.plots.drawing import one_panel
+from rhm_validation.prose import markdown_table, span
 from rhm_validation.threshold_laws import (
     draw_thresholds,
     following,
@@ -64,7 +65,16 @@ def _panel(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    ratios = data.assign(ratio=data["threshold"] / data["p_star"]).groupby("learner", sort=False)
+    rows = [
+        [name, f"{np.exp(np.log(x).mean(skipna=False)):.1f}", span(x)]
+        for name, x in ratios["ratio"]
+    ]
+    return f"""\
+{markdown_table(["Learner", "Threshold / P*, geometric mean", "Range over the models"], rows)}
+
+P* is only {span(data["p_star"], ".0f")} in these models, so they do not show how a transformer's
+threshold scales."""
 
 
 CLAIM = Claim(

@@ -14,6 +14,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import SIZE_AXES
+from rhm_validation.prose import listed
 from rhm_validation.references import DERIVED, RHM
 from rhm_validation.threshold_laws import (
     draw_law,
@@ -63,7 +64,14 @@ def _panel(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    sentences = []
+    for name, rows in data.groupby("protocol", sort=False):
+        steps = (overall(rows.iloc[k : k + 2], "n_classes") for k in range(len(rows) - 1))
+        sentences.append(
+            f"With the {name} protocol the exponent is {overall(rows, 'n_classes')}, and from each "
+            f"n_c to the next it is {listed(map(str, steps))}."
+        )
+    return f"{' '.join(sentences)} The law n_c m^L would give 1."
 
 
 CLAIM = Claim(

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -10,9 +12,11 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
-from rhm_validation.plots.drawing import one_panel
-from rhm_validation.plots.style import LAW
+from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots.style import LAW, SIZE_AXES, legend
+from rhm_validation.prose import markdown_table, span
 from rhm_validation.threshold_laws import (
+    Exponent,
     alone,
     draw_thresholds,
     exponent,
@@ -26,6 +30,7 @@ MODELS = (
     *(rhm.Model(v=16, m=6, L=3, n_classes=n_c) for n_c in (6, 8, 11, 15, 20, 28, 40)),
     *(rhm.Model(v=v, m=m, L=3, n_classes=8) for v, m in ((16, 9), (16, 13), (8, 6), (32, 6))),
 )
+_POSITIONS = {"one": "one position", "all": "all positions joined"}
 
 
 @dataclass(frozen=True)
@@ -46,26 +51,48 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     )
 
 
+def _exponent(data: pd.DataFrame, positions: str, size: str) -> Exponent:
+    return exponent(alone(data[data["positions"] == positions], size), size)
+
+
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    for positions in ("one", "all"):
-        rows = data[data["positions"] == positions]
-        for size, law, margin in (
-            ("n_classes", 0.5, 0.25),
-            ("m", rows.get("L", pd.Series()).max(), 0.5),
-            ("v", 0, 0.25),
-        ):
-            name = f"positions = {positions}: exponent in {size} alone"
-            row = exponent(alone(rows, size), size).within(name, law, margin)
+    depth = np.max(data.get("L", np.nan))
+    for positions, text in _POSITIONS.items():
+        for size, law, margin in (("n_classes", 0.5, 0.25), ("m", depth, 0.5), ("v", 0, 0.25)):
+            name = f"{text}: exponent in {size} alone"
+            row = _exponent(data, positions, size).within(name, law, margin)
             yield row._replace(decisive=(positions, size) == ("one", "n_classes"))
     yield between("models without a threshold", data["threshold"].isna().sum(), 0, 0, prediction=0)
 
 
-def _main(data: pd.DataFrame, ax: Axes) -> None:
-    draw_thresholds(data, ax, "p_star_asymptotic", (LAW, "threshold"), by="positions")
+def _panel(data: pd.DataFrame, ax: Axes, size: str | None = None) -> None:
+    rows = data.assign(learner=data["positions"].map(_POSITIONS))
+    if size:
+        draw_thresholds(alone(rows, size), ax, size, (SIZE_AXES[size], "threshold"), fit=True)
+    else:
+        draw_thresholds(rows, ax, "p_star_asymptotic", (LAW, "threshold"), mfc="none")
+    ax.set_ylim(top=6 * ax.get_ylim()[1])  # room for the legend
+    legend(ax, loc="upper left")
+
+
+def draw(data: pd.DataFrame) -> Drawing:
+    varied = [size for size in ("n_classes", "m", "v") if alone(data, size)["model"].nunique() > 1]
+    panels = {"main": _panel, **{size: partial(_panel, size=size) for size in varied}}
+    return Drawing(panels, columns=min(2, len(panels)), height=2.3)
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    rows = [
+        [text, span(data.query(f"positions == '{x}'").eval("threshold / p_star"))]
+        + [str(_exponent(data, x, size)) for size in ("n_classes", "m", "v")]
+        for x, text in _POSITIONS.items()
+    ]
+    return f"""\
+{markdown_table(["Learner", "Threshold / P*", "Exponent in n_c", "In m", "In v"], rows)}
+
+Given the tree, correlations alone solve all {data["model"].nunique()} models. But from one position
+the threshold shows no growth with n_c over this range. It is the learner that joins all positions
+whose exponents are near those of √n_c m^L."""
 
 
 CLAIM = Claim(
@@ -83,6 +110,6 @@ CLAIM = Claim(
     judge=judge,
     ideal=following("20 * n_classes**0.5 * m**L"),
     rivals={"the threshold is proportional to n_c m^L": following("5 * p_star_asymptotic")},
-    draw=one_panel(_main),
+    draw=draw,
     findings=findings,
 )

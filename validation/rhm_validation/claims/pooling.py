@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -15,7 +14,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured
 from rhm_validation.plots.drawing import one_panel
-from rhm_validation.plots.style import legend, log_axes, model_text, points
+from rhm_validation.plots.style import GREY, legend, log_axes, points
 from rhm_validation.prose import span
 from rhm_validation.references import DERIVED
 from rhm_validation.verdicts import Verdict, every, interval
@@ -70,32 +69,25 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
 
 
 def _separations(data: pd.DataFrame, ax: Axes) -> None:
-    ratios = data["P"] / data["p_star_pooled"]
-    ends = np.array([ratios.min() / 1.3, ratios.max() * 1.3])
-    ax.fill_between(ends, 0.8 * ends, 1.2 * ends, color="0.92", lw=0)
-    ax.plot(ends, ends, color="black", label=r"$P / P_\mathrm{pooled}$, and $\pm$ 20%")
-    for k, (model, rows) in enumerate(data.groupby("model", sort=False)):
-        points(ax, ratios[rows.index], rows["separation"], rows["stderr"], k, model_text(model))
-    log_axes(ax, r"$P / P_\mathrm{pooled}$", "separation of synonyms")
-    ax.set_yticks([0.5, 1, 2, 3], ["0.5", "1", "2", "3"])
-    legend(ax, below=True, columns=2)
+    ax.axhspan(0.8, 1.2, color="0.93", label="within 20%")
+    ax.axhline(1, color="black")
+    ax.axvline(_REGIME, color=GREY, ls="--", lw=0.8, label="limit of the regime")
+    for k, (ratio, rows) in enumerate(data.groupby("ratio")):
+        y, error = (rows[x] / ratio for x in ("separation", "stderr"))
+        name = rf"$P$ = {ratio:.2g} $P_\mathrm{{pooled}}$"
+        points(ax, rows["concentration"], y, error, k, name, mfc="none")
+    log_axes(ax, "concentration", r"separation / ($P / P_\mathrm{pooled}$)", log_y=False)
+    legend(ax, below=True, columns=3)
 
 
 def findings(data: pd.DataFrame) -> str:
     at = data[data["ratio"] == 1]
-    even = at["concentration"] < 0.5
-    by_ratio = "; ".join(
-        f"{span(rows['separation'], '.2f')} at {ratio:.2g} P_pooled"
-        for ratio, rows in data.groupby("ratio")
-    )
+    inside, outside = (at[(at["concentration"] < _REGIME) == x] for x in (True, False))
     return (
-        f"Over the {len(at)} models the separation is {by_ratio}. In them, P* is "
-        f"{span(at['p_star'] / at['p_star_pooled'])} times P_pooled. The formula takes a "
-        "patch's classes to be nearly equally likely. The excess of n_c Σ f² over 1, about "
-        "v / m^(L−1), measures how far they are from that, and it widens the synonyms' spread. "
-        f"Where it is below 0.5 the separation at P_pooled is {span(at['separation'][even], '.2f')}"
-        f", and where it is above, {span(at['separation'][~even], '.2f')}. This split was made "
-        "after the run."
+        f"At P_pooled, the separation is {span(inside['separation'], '.2f')} in the {len(inside)} "
+        f"models within the regime, whose P* is {span(inside['p_star'] / inside['p_star_pooled'])} "
+        f"times P_pooled. In the {len(outside)} outside it, where the synonyms' distances spread "
+        f"more widely, it is {span(outside['separation'], '.2f')}."
     )
 
 
@@ -123,7 +115,7 @@ CLAIM = Claim(
             separation=data["ratio"] ** 0.5
         ),
     },
-    draw=one_panel(_separations, height=3.4),
+    draw=one_panel(_separations, height=3.0),
     references=(DERIVED,),
     findings=findings,
 )

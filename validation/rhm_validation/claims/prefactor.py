@@ -13,7 +13,8 @@ import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.plots.style import SIZE_AXES
+from rhm_validation.plots.style import SIZE_AXES, legend
+from rhm_validation.prose import span
 from rhm_validation.references import DERIVED
 from rhm_validation.threshold_laws import (
     draw_thresholds,
@@ -71,15 +72,27 @@ def _two(data: pd.DataFrame, ax: Axes) -> None:
     rows, labels = data.query("L == 2"), (SIZE_AXES["n_classes"], "threshold / $P^*$")
     name = "$L$ = 2, $s$ = {}"
     draw_thresholds(rows, ax, "n_classes", labels, over="p_star", by="s", name=name, slope=0)
+    ax.set_ylim(ax.get_ylim()[0] / 1.3, None)  # room for the legend
+    legend(ax, loc="lower left")
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    two, deep = data.query("L == 2"), data.query("L > 2")
+    logs = np.log(two["threshold"] / two["p_star"])
+    return f"""\
+The {len(two)} models with L = 2 have thresholds of {math.exp(logs.mean()):.2f} P*, with a scatter
+of {logs.std():.2f} in the logarithm. The ratio's exponent in n_c is
+{exponent(two, "n_classes", over="p_star")}, so it is nearly, but not exactly, constant.
+
+The {len(deep)} deeper models have thresholds from {span(deep["threshold"] / deep["p_star"])} P*.
+The ratio falls with n_c × positions, with the exponent {exponent(deep, _POOLED, over="p_star")}.
+That is a trend and no law: the line of slope −1/2 has
+{exponent(deep, _POOLED, over="p_star", slope=-0.5).misfit}"""
 
 
 CLAIM = Claim(
     name="prefactor",
-    statement="With two levels, a CNN's threshold grows with n_c in proportion to the exact P*.",
+    statement="With two levels, a CNN's threshold grows with n_c about as the exact P* does.",
     method=(
         "If the CNN pooled classes, threshold / P* would fall as the root of n_c. At L = 2 its "
         "exponent in n_c must be within 0.15 of 0, on models that played no part in choosing that "

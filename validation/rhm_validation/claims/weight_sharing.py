@@ -14,6 +14,8 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import thresholds
 from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots.style import legend
+from rhm_validation.prose import markdown_table, span
 from rhm_validation.references import DERIVED, SPARSE
 from rhm_validation.threshold_laws import (
     alone,
@@ -91,6 +93,8 @@ def _positions(data: pd.DataFrame, ax: Axes) -> None:
     draw_thresholds(
         _gains(data), ax, "positions", labels, by="varied", name="${}$ varies", fit=True
     )
+    ax.set_ylim(top=1.5 * ax.get_ylim()[1])  # room for the legend
+    legend(ax, loc="upper left")
 
 
 def _published(data: pd.DataFrame, ax: Axes) -> None:
@@ -100,7 +104,21 @@ def _published(data: pd.DataFrame, ax: Axes) -> None:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    own, rows = data[data["own"]], []
+    for size, gains in _gains(data).groupby("varied"):
+        series = (alone(own[own["learner"] == x], size) for x in ("cnn", "lcn"))
+        fits = [
+            *(overall(x, "positions", over="p_star") for x in series),
+            overall(gains, "positions"),
+        ]
+        rows.append([f"{size} = {span(gains[size], 'g')}", *map(str, fits)])
+    return f"""\
+{markdown_table(["Exponent in the positions", "CNN / P*", "LCN / P*", "LCN / CNN"], rows)}
+
+Sharing weights gains about the root of the positions that depth adds, and little from those that
+longer tuples add. There the LCN's threshold falls too, though it cannot pool positions. Our LCN's
+thresholds are from {span(data.eval("threshold / published").dropna(), ".2f")} times the published
+ones, which come from coarse grids of sizes and another training protocol."""
 
 
 CLAIM = Claim(

@@ -27,6 +27,7 @@ from rhm_validation.plots.style import (
     model_text,
     points,
 )
+from rhm_validation.prose import markdown_table, plus_minus
 from rhm_validation.references import ZIPF
 from rhm_validation.verdicts import Verdict, between, every, interval
 
@@ -157,7 +158,20 @@ def draw(data: pd.DataFrame) -> Drawing:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    parts = [_delays(data, tested) for tested in ("commonest_", "")]
+    p_star = data.groupby("a")["p_star"].first()
+    rows = [
+        [f"{a:g}", f"{p_star[a] / p_star[_UNIFORM]:.2f}"]
+        + [plus_minus(*np.exp(x["delay"][a]) * np.array([1, x["stderr"][a]])) for x in parts]
+        for a in parts[0].index
+    ]
+    headings = ["a", "Shift of P*", "The onset's shift over that: commonest rules", "All inputs"]
+    return f"""\
+{markdown_table(headings, rows)}
+
+The onset always moves less than P* does, and less still on all inputs, which also hold the rarer
+rules. With so few rules the tail of the curve is too short to show a power law, which
+[`zipf_tail`](#zipf_tail) tests."""
 
 
 CLAIM = Claim(

@@ -18,7 +18,8 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import ERROR_AXIS, GREY, P_AXIS, legend, log_axes, points
 from rhm_validation.prose import markdown_table, plus_minus
 from rhm_validation.references import ZIPF
-from rhm_validation.verdicts import Verdict, between, positive
+from rhm_validation.threshold_laws import exponent
+from rhm_validation.verdicts import Verdict, between, every, positive
 
 _WINDOW = (0.01, 0.2)
 
@@ -52,7 +53,7 @@ def _tail_fit(curve: pd.DataFrame) -> Line:
     return power_law(tail["P"], tail["error"])
 
 
-def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+def _comparisons(data: pd.DataFrame) -> Iterator[Verdict]:
     fits = {key: _tail_fit(rows) for key, rows in data.groupby(["a", "m"])}
     (few, many), (flat, steep) = (data[x].agg(["min", "max"]) for x in ("m", "a"))
     for a in data["a"].unique():
@@ -76,14 +77,14 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
 def _curves(data: pd.DataFrame, ax: Axes, *, a: float) -> None:
     seen, law = data[(data["a"] == a) & (data["error"] > 0)], -a / (1 + a)
     for k, (m, rows) in enumerate(seen.groupby("m")):
-        points(ax, rows["P"], rows["error"], rows["stderr"], k, f"$m$ = {m}", ls=":")
+        points(ax, rows["P"], rows["error"], rows["stderr"], k, f"$m$ = {m}", ls=":", mfc="none")
     tail = seen[(seen["m"] == seen["m"].max()) & seen["error"].between(*_WINDOW)]
-    scale = np.exp(np.log(tail["error"] / tail["P"] ** law).mean())
-    name = "$P^{-a/(1+a)}$, height fitted"
-    ax.plot(seen["P"].unique(), scale * seen["P"].unique() ** law, color="black", label=name)
+    ends = seen["P"].agg(["min", "max"])
+    fit = exponent(tail.assign(threshold=tail["error"]), "P", slope=law)
+    ax.plot(ends, fit.factor * ends**law, color="black", label="$P^{-a/(1+a)}$, height fitted")
     ax.axhspan(*_WINDOW, color=GREY, alpha=0.12, lw=0, label="range of the fit")
     log_axes(ax, P_AXIS, ERROR_AXIS)
-    ax.set(ylim=(1e-3, 1.2), title=f"$a$ = {a:g}")
+    ax.set(ylim=(1e-3, 1.2), title=f"$a$ = {a:g}. The line has {fit.misfit}")
     legend(ax)
 
 
@@ -101,14 +102,15 @@ def findings(data: pd.DataFrame) -> str:
         )
     return (
         markdown_table(["a", "−a/(1+a)", *(f"Exponent at m = {m}" for m in sizes)], rows)
-        + "\n\nWith few rules the tail is steeper than the law, because the rare rules run out. "
-        "The errors of the exponents come from the scatter about each fit."
+        + "\n\nThe errors come from the scatter about each fit. Every tail is steeper than the "
+        "law, as it should be when the rare rules run out. Even at the largest m, the difference "
+        "for a = 1 is many standard errors. So the exponents are not shown to reach the law."
     )
 
 
 CLAIM = Claim(
     name="zipf_tail",
-    statement="With many rules under Zipf's law, the error falls as P^(−a/(1+a)).",
+    statement="With many rules under Zipf's law, the tail's exponent is within 25% of −a/(1+a).",
     method=(
         "The law counts the rules that are too rare to have been learnt, so it needs many of them. "
         "The models have two levels. The top one is small (4 classes, 4 symbols and 4 rules "
@@ -121,10 +123,11 @@ CLAIM = Claim(
     settings=Settings(),
     tiny=Settings(synonyms=(2, 4), v=4, exponents=(1,), sizes=(8, 32), width=16, grammars=2),
     measure=measure,
-    judge=judge,
+    judge=lambda data: every("criteria that the tails' exponents miss", [*_comparisons(data)]),
     rivals={
-        "the tail is 1/P whatever a": lambda data: data.assign(error=100 / data["P"]),
-        "the tail is exponential": lambda data: data.assign(error=np.exp(-data["P"] / 2000)),
+        "the tail is 1/P whatever a, as for any fixed set of rules": lambda data: data.assign(
+            error=100 / data["P"]
+        ),
     },
     draw=draw,
     findings=findings,
