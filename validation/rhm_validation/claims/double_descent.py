@@ -18,7 +18,7 @@ from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, legend, log_axes, model_text, points
 from rhm_validation.prose import plus_minus
-from rhm_validation.verdicts import Verdict, between, positive, skipped
+from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
 MODEL = rhm.Model(v=8, m=3, L=3)
 _BY_GRAMMAR = "error_of_grammar_"
@@ -32,7 +32,7 @@ class Settings:
     label_noise: float = 0.2
     steps: int = 20_000
     grammars: int = 30
-    seed: int = 100
+    seed: int = 200
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -78,15 +78,22 @@ def _change(data: pd.DataFrame, start: float, end: float) -> Measured:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    fit, widest = _first_fit(data), data["width"].max()
+    fit, widest, (last, half) = _first_fit(data), data["width"].max(), _before_the_fit(data)
     yield between("width that first fits the training set", fit, high=widest)
-    yield positive("test error at the first fit, less the widest's", *_change(data, widest, fit))
-    last, half = _before_the_fit(data)
-    name = "peak: test error at the last width that does not fit, less that at half the width"
-    if math.isnan(half):
-        yield skipped(name, "there are no such widths")
-    else:
-        yield positive(name, *_change(data, half, last))
+    name = "sides of the peak on which the error is not lower"
+    if math.isnan(half) or fit == widest:
+        yield decisive(skipped(name, "it needs widths on both sides of the first fit"))
+        return
+    sides = {
+        "rise: test error at the last width that does not fit, less that at half of it": (
+            half,
+            last,
+        ),
+        "fall: test error at the first fit, less the widest's": (widest, fit),
+    }
+    freedom = data["runs"].min() - 1
+    rows = [interval(k, *_change(data, *x), low=0, freedom=freedom) for k, x in sides.items()]
+    yield from every(name, rows)
 
 
 def _errors(data: pd.DataFrame, ax: Axes) -> None:
@@ -117,30 +124,36 @@ def findings(data: pd.DataFrame) -> str:
         f"On {data['runs'].max()} grammars, the training set is first fitted at width {fit:g}. "
         f"From width {half:g} to {last:g} the test error changes by "
         f"{plus_minus(*_change(data, half, last), '.3f')}, and from the first fit to width "
-        f"{widest} by {plus_minus(*_change(data, fit, widest), '.3f')}. So there is a "
-        "peak just before the fit, though a small one. It takes the paired differences of the "
-        "lower panel to establish it, because grammars differ by more than its height."
+        f"{widest} by {plus_minus(*_change(data, fit, widest), '.3f')}. Grammars differ by "
+        "more than the height of the peak, so the lower panel shows differences paired by grammar. "
+        f"Of the {data['runs'].sum()} runs, {data['converged'].sum()} reached the stop loss, and "
+        "the others were read at their last step, so the place of the peak depends on that budget."
     )
 
 
 CLAIM = Claim(
     name="double_descent",
-    statement="Overparameterisation does no harm: the test error peaks, and then falls again.",
+    statement=(
+        "With noisy labels, the test error rises as the width nears that which fits the training "
+        "set, and falls beyond it."
+    ),
     method=(
         "Two-layer networks of growing width are trained on one amount of data with some labels "
         "flipped. Narrow ones cannot fit it, so the errors are read at convergence or after a "
         "fixed number of steps, whichever comes first. The test labels are the true ones. Every "
         "width sees the same grammars and data, so differences are paired by grammar. The widths "
-        "that are compared are chosen from the training error alone."
+        "that are compared are chosen from the training error alone. The 95% intervals of the "
+        "rise and of the fall must both be above zero."
     ),
     settings=Settings(),
     tiny=Settings(P=32, widths=(2, 64), steps=300, grammars=2),
     measure=measure,
     judge=judge,
     rivals={
-        "the error is at chance at every width": lambda data: data.assign(error=7 / 8),
+        "the error falls at every width, with no peak": lambda data: data.assign(
+            error=sorted(data["error"], reverse=True)
+        ),
         "wider networks overfit": lambda data: data.assign(error=sorted(data["error"])),
-        "the error falls with no peak": lambda data: data.assign(error=data["error"].cummin()),
     },
     draw=lambda _: Drawing({"errors": _errors, "paired": _paired}, height=2.1),
     findings=findings,

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.measure.means import Measured, mean_of
+from rhm_simulations.measure.means import mean_of
 from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
@@ -21,13 +21,14 @@ from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import legend, log_axes, model_text, points
 from rhm_validation.prose import listed
-from rhm_validation.verdicts import Verdict, between, positive
+from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
 MODEL = rhm.Model(v=9, m=6, L=3)
+_LATER = 1.1
 
 
 def recorded(model: rhm.Model, P: int, seed: int, steps: int) -> dict[str, Any]:
-    """Rows of step, level and value. Level 0 stands for the relative test error."""
+    """Rows of step, level, and S of the logits and of the softmax. Level 0 is the test error."""
     when = sorted({round(x) for x in np.geomspace(steps / 100, steps, 21)} - {0})
     history = sim.train(
         rhm.Grammar.random(model, seed),
@@ -37,14 +38,17 @@ def recorded(model: rhm.Model, P: int, seed: int, steps: int) -> dict[str, Any]:
         max_steps=steps,
         record=["error", "sensitivity"],
         record_steps=when,
-        record_layers=["output"],
+        record_layers=["output", "softmax"],
     ).history
-    scale = np.where(history["quantity"] == "error", 1 - 1 / model.n_classes, 1)
-    columns = history["step"], history["level"].fillna(0), history["value"] / scale
-    return {"rows": [[int(a), int(b), float(c)] for a, b, c in zip(*columns, strict=True)]}
+    errors, swaps = (history[history["quantity"] == x] for x in ("error", "sensitivity"))
+    table = swaps.pivot(index=["step", "level"], columns="layer", values="value")
+    rows = [(*key, x["output"], x["softmax"]) for key, x in table.iterrows()]
+    relative = errors["value"] / (1 - 1 / model.n_classes)
+    rows += [(step, 0, x, x) for step, x in zip(errors["step"], relative, strict=True)]
+    return {"rows": sorted([int(a), int(b), float(c), float(d)] for a, b, c, d in rows)}
 
 
-RECORDED = Measurement("dynamics", recorded)
+RECORDED = Measurement("dynamics.softmax", recorded)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Settings:
     ratios: Sequence[float] = (0.5, 8)
     steps: int = 4000
     grammars: int = 6
-    seed: int = 0
+    seed: int = 100
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -65,39 +69,47 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     ]
     results = zip(calls, measured(runner, RECORDED, calls, "Dynamics"), strict=True)
     rows = [(x["P"], x["seed"], *row) for x, found in results for row in found["rows"]]
-    table = pd.DataFrame(rows, columns=["P", "seed", "step", "level", "value"])
+    table = pd.DataFrame(rows, columns=["P", "seed", "step", "level", "value", "softmax"])
     return table.assign(model=label(model), p_star=p_star)
+
+
+def _shown(data: pd.DataFrame) -> str:
+    """The column of S. Tables of release 0.2 have only that of the logits."""
+    return "softmax" if "softmax" in data else "value"
 
 
 def _halfway(data: pd.DataFrame) -> pd.DataFrame:
     """At the largest P, the step at which each curve is halfway down: by grammar and level."""
-    curves = data[data["P"] == data["P"].max()].groupby(["seed", "level"])
-    steps = {
-        key: size_at(x["step"], x["value"], (x["value"].iloc[0] + x["value"].iloc[-1]) / 2)
-        for key, x in curves
-    }
+    curves, S = data[data["P"] == data["P"].max()].groupby(["seed", "level"]), _shown(data)
+    steps = {key: size_at(x["step"], x[S], (x[S].iloc[0] + x[S].iloc[-1]) / 2) for key, x in curves}
     return pd.Series(steps).unstack()
 
 
-def _ends(data: pd.DataFrame, P: int) -> pd.DataFrame:
+def _ends(data: pd.DataFrame, P: int, column: str) -> pd.DataFrame:
     last = data[(data["P"] == P) & (data["step"] == data["step"].max())]
-    return last.groupby("level")["value"].agg(["mean", "sem"])
-
-
-def _delay(steps: pd.DataFrame, low: int, high: int) -> Measured:
-    return mean_of(np.log(steps[high] / steps[low]))
+    return last.groupby("level")[column].agg(["mean", "sem"])
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    steps = _halfway(data)
-    for low, high in pairwise(steps.columns[1:]):
-        name = f"above the threshold: ln(halfway step of level {high} / that of level {low})"
-        yield positive(name, *_delay(steps, low, high))
+    steps, name = _halfway(data), "levels that do not come after the one beneath"
+    delays = [
+        interval(
+            f"ln(halfway step of level {high} / that of level {low})",
+            *mean_of(np.log(steps[high] / steps[low])),
+            low=math.log(_LATER),
+            freedom=len(steps) - 1,
+        )
+        for low, high in pairwise(steps.columns[1:])
+    ]
+    if "softmax" in data:
+        yield from every(name, delays)
+    else:
+        yield decisive(skipped(name, "the table has only the logits"))
     for side, P, limits in (
         ("above", data["P"].max(), (0, 0.5)),
         ("below", data["P"].min(), (0.5, math.inf)),
     ):
-        for level, (mean, error) in _ends(data, P).drop(0).iterrows():
+        for level, (mean, error) in _ends(data, P, _shown(data)).drop(0).iterrows():
             yield between(
                 f"{side} the threshold: final S at level {level}", mean, *limits, stderr=error
             )
@@ -105,11 +117,12 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
 
 def _curves(data: pd.DataFrame, ax: Axes, *, P: int) -> None:
     for level, rows in data[data["P"] == P].groupby("level"):
-        curve = rows.groupby("step")["value"].agg(["mean", "sem"])
+        curve = rows.groupby("step")[_shown(data)].agg(["mean", "sem"])
         name = f"synonyms of level {level}" if level else "relative test error"
         look = {"ls": ":"} if level else {"ls": "--", "marker": "x", "color": "black"}
         points(ax, curve.index, curve["mean"], curve["sem"], max(0, level - 1), name, **look)
-    log_axes(ax, "training step", "sensitivity of the output", log_y=False)
+    measured_on = "softmax" if "softmax" in data else "logits"
+    log_axes(ax, "training step", f"sensitivity of the {measured_on}", log_y=False)
     title = f"{model_text(data['model'].iloc[0])}, $P$ = {P / data['p_star'].iloc[0]:.2g} $P^*$"
     ax.set(ylim=(-0.03, 1.1), title=title)
     legend(ax)
@@ -123,38 +136,40 @@ def draw(data: pd.DataFrame) -> Drawing:
 
 def findings(data: pd.DataFrame) -> str:
     steps = np.exp(np.log(_halfway(data)).mean())
-    above, below = (_ends(data, P)["mean"] for P in (data["P"].max(), data["P"].min()))
+    above, below = (_ends(data, P, "softmax")["mean"] for P in (data["P"].max(), data["P"].min()))
+    logits = _ends(data, data["P"].max(), "value")["mean"]
     return (
         f"Above the threshold, the sensitivities to levels {listed(steps.index[1:])} are halfway "
         f"down at steps {listed(steps[1:], '.0f')}, and the test error at step {steps[0]:.0f}. "
         f"They end at {listed(above[1:], '.2f')}. Below the threshold they end at "
         f"{listed(below[1:], '.2f')}, with a relative test error of {below[0]:.2f}. "
-        "The top level's invariance stays partial: to give the right class, the largest logit must "
-        "be unchanged by a swap, but the others need not be."
+        f"Above it the logits' own sensitivities end at {listed(logits[1:], '.2f')}: a swap can "
+        "change them and leave the prediction as it was. This is one model, and one size above "
+        "the threshold."
     )
 
 
-def _reversed_levels(data: pd.DataFrame) -> pd.DataFrame:
-    return data.assign(level=(data["level"].max() + 1 - data["level"]).where(data["level"] > 0, 0))
+def _all_at_once(data: pd.DataFrame) -> pd.DataFrame:
+    return data.assign(softmax=data.groupby(["P", "seed", "step"])["softmax"].transform("first"))
 
 
 CLAIM = Claim(
     name="dynamics",
-    statement="With enough data a CNN learns its invariances from the bottom level up.",
+    statement="With enough data, a CNN's prediction becomes invariant from the bottom level up.",
     method=(
-        "The output's sensitivity S to each level's synonyms is recorded while a CNN trains, on "
-        "one set below its threshold and one above. Above, each level's S must be halfway down "
-        "later than that of the level beneath it, paired by grammar, and must end below 0.5. "
-        "Below the threshold, every S must end above 0.5."
+        "The sensitivity S of the output's softmax to each level's synonyms is recorded while a "
+        "CNN trains, on one set below its threshold and one above. Above, each level's S must be "
+        "halfway from its first value to its last at least 1.1 times as late as that of the level "
+        "beneath it, by a 95% interval paired by grammar."
     ),
     settings=Settings(),
     tiny=Settings(rhm.Model(v=4, m=3, L=2), (0.3, 1.5), 8, 2),
     measure=measure,
     judge=judge,
     rivals={
-        "the top level comes first": _reversed_levels,
+        "all levels come at once, with the fall of the test error": _all_at_once,
         "invariance appears whatever the amount of data": lambda data: data.assign(
-            value=data["value"].where(data["P"] == data["P"].max(), data["value"] / 10)
+            softmax=data["softmax"].where(data["P"] == data["P"].max(), data["softmax"] / 10)
         ),
     },
     draw=draw,

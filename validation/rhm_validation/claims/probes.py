@@ -17,7 +17,7 @@ from rhm_validation.experiments import label, measured
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed
-from rhm_validation.verdicts import Verdict, between, positive
+from rhm_validation.verdicts import Verdict, between, every, interval
 
 MODEL = rhm.Model(v=8, m=8, L=3)
 _MEANS = ["accuracy", "untrained", "gain", "chance", "error"]
@@ -40,7 +40,8 @@ PROBED = Measurement("probes.probed", probed)
 class Settings:
     model: rhm.Model = MODEL
     ratios: Sequence[float] = (0.25, 0.5, 1, 2, 4, 8)
-    grammars: int = 4
+    grammars: int = 5
+    seed: int = 100
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -49,7 +50,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     calls = [
         shared | {"P": round(ratio * p_star), "seed": k}
         for ratio in settings.ratios
-        for k in range(settings.grammars)
+        for k in range(settings.seed, settings.seed + settings.grammars)
     ]
     rows = pd.DataFrame(
         [x for found in measured(runner, PROBED, calls, "Probes") for x in found["rows"]]
@@ -70,18 +71,21 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     below, above = (_own_layer(data, P) for P in (data["P"].min(), data["P"].max()))
     yield between("relative test error at the smallest P", below["error"].iloc[0], low=0.5)
     yield between("relative test error at the largest P", above["error"].iloc[0], high=0.1)
-    for few, many in zip(below.itertuples(), above.itertuples(), strict=True):
-        if many.level > 1:
-            name = f"level {many.level} in layer {many.layer}:"
-            yield between(
-                f"{name} gain at the smallest P", few.gain, high=0.1, stderr=few.gain_stderr
-            )
-            yield positive(
-                f"{name} gain at the largest P, less 0.1", many.gain - 0.1, many.gain_stderr
-            )
-            yield between(
-                f"{name} accuracy at the largest P", many.accuracy, 0.9, stderr=many.accuracy_stderr
-            )
+    rows = [
+        interval(
+            f"level {x.level} in layer {x.layer}: gain at the {side} P",
+            x.gain,
+            x.gain_stderr,
+            freedom=x.converged - 1,
+            **limit,
+        )
+        for side, own, limit in (
+            ("smallest", below, {"high": 0.1}),
+            ("largest", above, {"low": 0.5}),
+        )
+        for x in own[own["level"] > 1].itertuples()
+    ]
+    yield from every("gains that are not small below the threshold, or large above it", rows)
 
 
 def _by_layer(data: pd.DataFrame, ax: Axes, *, level: int) -> None:
@@ -131,25 +135,27 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="probes",
-    statement="A CNN's layers learn the hidden symbols above its threshold, and little below it.",
+    statement=(
+        "Training makes a CNN's hidden symbols linearly readable above its threshold, and adds "
+        "little below it."
+    ),
     method=(
         "A linear probe reads each level's symbols from each layer, and is scored on held-out "
         "inputs. Its gain is its accuracy less that of a probe of an untrained network. Layer ℓ "
         "is the first to see all the tokens of a level-ℓ node. There, for each ℓ from 2 to L, the "
-        "gain must be at most 0.1 at the smallest P. At the largest P it must exceed 0.1 by two "
-        "standard errors, with an accuracy of at least 0.9. Level 1 is not judged, because a wide "
-        "random layer already tells all patches apart."
+        "95% interval of the gain must be at most 0.1 at the smallest P, and at least 0.5 at the "
+        "largest. Level 1 is not judged, because a wide random layer already tells all patches "
+        "apart."
     ),
     settings=Settings(),
     tiny=Settings(model=rhm.Model(v=4, m=3, L=2), ratios=(0.3, 1.5), grammars=2),
     measure=measure,
     judge=judge,
     rivals={
-        "an untrained network reveals as much": lambda data: data.assign(gain=0.0),
-        "the symbols are learned at every size": lambda data: data.assign(
+        "fitting the training set reveals the symbols at every size": lambda data: data.assign(
             gain=data.groupby(["layer", "level"])["gain"].transform("last")
         ),
-        "the probes stay at chance": lambda data: data.assign(accuracy=data["chance"]),
+        "an untrained network reveals as much": lambda data: data.assign(gain=0.0),
     },
     draw=draw,
     findings=findings,

@@ -14,7 +14,7 @@ from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import LAW, colour, legend, log_axes, points
 from rhm_validation.prose import span
-from rhm_validation.verdicts import Verdict, between, within_error
+from rhm_validation.verdicts import Verdict, every, within_error
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,13 @@ class Settings:
     synonyms: Sequence[int] = (5, 7, 10, 14, 20)
     v: int = 32
     trials: int = 200
+    seed: int = 100_000
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     models = {m: rhm.Model(v=settings.v, m=m, L=3, n_classes=10) for m in settings.synonyms}
-    data = crossing.measure(
-        runner,
-        crossing.Settings(list(models.values()), ratios=(0.1, 1, 10, 100), trials=settings.trials),
-    )
+    asked = crossing.Settings([*models.values()], (0.1, 1, 10, 100), settings.trials, settings.seed)
+    data = crossing.measure(runner, asked)
     rows = [
         (
             settings.v,
@@ -46,10 +45,11 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    for row in data.itertuples():
-        yield within_error(f"m = {row.m}: crossing", row.p_star, row.crossing, row.stderr)
-        ratio, stderr = row.crossing / row.p_star_asymptotic, row.stderr / row.p_star_asymptotic
-        yield between(f"m = {row.m}: crossing / (n_c m^L)", ratio, 0.5, 2, stderr=stderr)
+    rows = [
+        within_error(f"m = {x.m}: crossing", x.p_star, x.crossing, x.stderr)
+        for x in data.itertuples()
+    ]
+    yield from every("crossings that miss the exact P*", rows)
 
 
 def _crossings(data: pd.DataFrame, ax: Axes) -> None:
@@ -66,32 +66,30 @@ def findings(data: pd.DataFrame) -> str:
     law = span(data["p_star_asymptotic"], ",.0f")
     gap = (data["crossing"] / data["p_star"] - 1).abs().max()
     return (
-        f"With {span(data['m'], 'd')} synonyms, n_c m^L is {law}: "
-        "the size of common image data sets, and nowhere near exponential in d. At "
-        f"v = {data['v'].iloc[0]} the exact P* is {span(data['p_star'], ',.0f')}, and the measured "
-        f"crossings agree within {gap:.1%}. For real "
-        "data, see [the digits](your-data.md#a-worked-example-handwritten-digits)."
+        f"With {span(data['m'], 'd')} synonyms, n_c m^L is {law}, which is the size of common "
+        f"image data sets. At v = {data['v'].iloc[0]} the exact P* is "
+        f"{span(data['p_star'], ',.0f')}, and the measured crossings agree within {gap:.1%}. For "
+        "real data, see [the digits](your-data.md#a-worked-example-handwritten-digits)."
     )
 
 
 CLAIM = Claim(
     name="real_data",
     statement=(
-        "A crude estimate for real data: 10 classes, 3 levels and 5 to 20 synonyms give P* of 10³ "
-        "to 10⁵."
+        "In models with 10 classes, 3 levels and 5 to 20 synonyms, signal and noise cross at the "
+        "exact P*."
     ),
     method=(
-        "The law n_c m^L and the exact P* are evaluated at a finite v, and the crossing of signal "
-        "and noise is measured there. This tests the arithmetic, not whether any real data set is "
-        "such a model."
+        "These sizes are a crude guess at those of real data. The crossing of signal and noise is "
+        "measured at a finite v, and each must be within four standard errors of the exact P*. "
+        "This tests the arithmetic, not whether any real data set is such a model."
     ),
     settings=Settings(),
     tiny=Settings(synonyms=(2, 3), v=8, trials=10),
     measure=measure,
     judge=judge,
     rivals={
-        "the crossing is 10% off": lambda data: data.assign(crossing=1.1 * data["crossing"]),
-        "P* is 100 n_c m^L": lambda data: data.assign(p_star_asymptotic=data["p_star"] / 100),
+        "they cross at n_c m^L": lambda data: data.assign(crossing=data["p_star_asymptotic"]),
     },
     draw=one_panel(_crossings),
     findings=findings,

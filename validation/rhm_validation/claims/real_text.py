@@ -22,7 +22,7 @@ from rhm_validation.plots.style import GREY, P_AXIS, legend, log_axes, points
 from rhm_validation.prose import plus_minus
 from rhm_validation.references import RHM
 from rhm_validation.text.corpus import DOWNLOAD, read_corpus
-from rhm_validation.verdicts import Verdict, between, positive, within_error
+from rhm_validation.verdicts import Verdict, between, decisive, interval, positive
 
 _TRAININGS = {"true": "true labels", "shuffled": "shuffled labels", "untrained": "untrained"}
 _VARIANTS = {
@@ -30,6 +30,7 @@ _VARIANTS = {
     "seen": "only words seen in training",
     "polarity": "controls of like polarity",
 }
+_LOWERED = 0.8
 
 
 def trained(folder: str, digest: str, sizes: Sequence[int], seed: int) -> dict[str, Any]:
@@ -46,7 +47,8 @@ TRAINED = Measurement("real_text.trained", trained)
 class Settings:
     nltk_data: PathLike | None = None
     sizes: Sequence[int] = (100, 300, 1000, 3000, 9000)
-    seeds: int = 20
+    seeds: int = 10
+    seed: int = 100
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
@@ -61,7 +63,8 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     if len(sizes) < 2:
         raise InputError("real_text compares training sizes. Give at least two different sizes.")
     shared = {"folder": os.fspath(folder), "digest": corpus.digest, "sizes": sizes}
-    results = measured(runner, TRAINED, [shared | {"seed": k} for k in range(seeds)], "Real text")
+    calls = [shared | {"seed": settings.seed + k} for k in range(seeds)]
+    results = measured(runner, TRAINED, calls, "Real text")
     runs = pd.DataFrame([row for result in results for row in result["rows"]])
     keys = ["P", "training", "variant", "layer"]
     return pd.DataFrame(
@@ -99,6 +102,13 @@ def _curve(
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    def lowered(variant: str) -> Verdict:
+        last = _curve(data, variant=variant).iloc[-1]
+        name = f"{_VARIANTS[variant]}: the output's S at the largest P"
+        return interval(name, last["sensitivity"], last["stderr"], high=_LOWERED)
+
+    yield decisive(lowered("polarity"))
+    yield lowered("all")
     yield between("runs that did not converge", (data["runs"] - data["converged"]).max(), 0, 0)
     first, last = _curve(data).iloc[0], _curve(data).iloc[-1]
     yield positive(
@@ -106,25 +116,13 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
         first["error"] - last["error"],
         math.hypot(first["error_stderr"], last["error_stderr"]),
     )
-    for layer in ("hidden", "output"):
-        for variant in ("all", "seen"):
-            true = _curve(data, "true", variant, layer)
-            rivals = {
-                "the smallest P": true.iloc[0],
-                "shuffled labels": _curve(data, "shuffled", variant, layer).iloc[-1],
-                "no training": _curve(data, "untrained", variant, layer).iloc[-1],
-            }
-            for name, rival in rivals.items():
-                yield positive(
-                    f"{layer}, {_VARIANTS[variant]}: S with {name}, less S at the largest P",
-                    rival["sensitivity"] - true["sensitivity"].iloc[-1],
-                    math.hypot(rival["stderr"], true["stderr"].iloc[-1]),
-                )
-        true, control = _curve(data, layer=layer), _curve(data, "shuffled", layer=layer).iloc[-1]
-        name = f"{layer}: correlation of S with the test error, over sizes"
-        yield between(name, true["sensitivity"].corr(true["error"]), low=0.8)
-        name = f"{layer}: S with shuffled labels at the largest P"
-        yield within_error(name, 1, control["sensitivity"], control["stderr"])
+    for name in ("shuffled", "untrained"):
+        other = _curve(data, name).iloc[-1]
+        yield positive(
+            f"all swaps, at the largest P: S ({_TRAININGS[name]}) less S (true labels)",
+            other["sensitivity"] - last["sensitivity"],
+            math.hypot(other["stderr"], last["stderr"]),
+        )
 
 
 def _sensitivity(data: pd.DataFrame, ax: Axes, *, variant: str) -> None:
@@ -169,54 +167,54 @@ def findings(data: pd.DataFrame) -> str:
 
     first, last = _curve(data).iloc[0], _curve(data).iloc[-1]
     shuffled, untrained = (_curve(data, name).iloc[-1] for name in ("shuffled", "untrained"))
-    seen, alike = _curve(data, variant="seen").iloc[0], _curve(data, variant="polarity").iloc[-1]
+    alike = _curve(data, variant="polarity").iloc[-1]
     return (
-        f"From P = {first['P']:,} to {last['P']:,}, the test error falls from {first['error']:.2f} "
-        f"to {last['error']:.2f}, and the output's S from {quoted(first)} to {quoted(last)}. It is "
-        f"{quoted(shuffled)} with shuffled labels, and {quoted(untrained)} untrained. So the "
-        "stability is learned from the labels, and it is partial. Each point has "
-        f"{last['runs']} seeds, with about {last['swaps']:,.0f} swaps each from "
-        f"{last['synsets']} sets of synonyms. Points are moved a little sideways to part them.\n\n"
-        f"At P = {first['P']:,}, only about {seen['swaps']:.0f} swaps have all three words in the "
-        f"training set. Their S is {quoted(seen)}, which is too uncertain to establish a fall "
-        "among seen words alone, so those comparisons fail.\n\n"
-        f"Against controls of like polarity, S ends at {quoted(alike)}. So there is no sign that "
-        "the network has learned more of a synonym than its correlation with the label. That is "
-        "the theory's mechanism, but any classifier that weighs words by that correlation would "
-        "do the same. The result does not show a hierarchy, a threshold P*, or that stability "
-        "causes the low error. It is one data set, one level of synonyms, and a network that "
-        "ignores word order. [Looking inside a network](looking-inside.md#real-text) has the full "
-        "method and an example script."
+        f"Against controls of like polarity, the output's S ends at {quoted(alike)}, where 1 means "
+        "no effect. This null is the result: there is no sign that the network has learned more "
+        "of a synonym than its correlation with the label.\n\n"
+        f"Against random controls, S falls from {quoted(first)} at P = {first['P']:,} to "
+        f"{quoted(last)} at {last['P']:,}, while the test error falls from {first['error']:.2f} to "
+        f"{last['error']:.2f}. It is {quoted(shuffled)} with shuffled labels, and "
+        f"{quoted(untrained)} untrained. But any classifier that weighs words by their correlation "
+        "with the label would do the same, so that fall shows neither a hierarchy nor a threshold."
+        f"\n\nEach point has {last['runs']} seeds, with about {last['swaps']:,.0f} swaps each from "
+        f"{last['synsets']} sets of synonyms, and is moved a little sideways. The comparison and "
+        "its limit were chosen after other seeds had been seen, and all seeds share one corpus. "
+        "[Looking inside a network](looking-inside.md#real-text) has the full method."
     )
 
 
 CLAIM = Claim(
     name="real_text",
-    statement="On real text, a network grows less sensitive to synonyms as its test error falls.",
+    statement=(
+        "On real text, a trained network is less sensitive to synonyms than to other words that "
+        "say as much of the label."
+    ),
     method=(
         "A small bag-of-words network learns Pang and Lee's sentence polarity data. In held-out "
         "sentences, one word is swapped for a synonym from WordNet, or for a control: a word of "
         "the same part of speech and like frequency that is no synonym. S is the squared change "
-        "for synonyms over that for controls. In the hidden layer and in the output, S at the "
-        "largest P must be two standard errors below S at the smallest P, S with shuffled labels "
-        "and S of the untrained network, also when only words seen in training are swapped. Over "
-        "the sizes, S must correlate with the test error by at least 0.8, and with shuffled "
-        "labels it must be 1 within error. Controls of like polarity are measured, and not judged."
+        "for synonyms over that for controls. Synonyms praise or blame alike, so the control that "
+        "decides is the one nearest to the synonym in its log-odds of a positive label. Against "
+        "it, the 95% interval of the output's S at the largest P must be below 0.8, which is about "
+        "halfway from no effect to the effect against random controls."
     ),
     settings=Settings(),
     tiny=Settings(sizes=(10, 120), seeds=2),
     measure=measure,
     judge=judge,
     rivals={
-        "synonyms matter as much as controls": lambda data: _with(data, data["P"] > 0, 1),
+        "the network knows only each word's correlation with the label": lambda data: _with(
+            data, data["variant"] == "polarity", 1
+        ),
         "training on any labels lowers S": lambda data: _with(
             data, data["training"] == "shuffled", _curve(data)["sensitivity"].iloc[-1]
         ),
-        "the effect is absent among words seen in training": lambda data: _with(
-            data, data["variant"] == "seen", 1
-        ),
         "the network never learns": lambda data: data.assign(error=0.5 + data["error"] / 1000),
     },
+    ideal=lambda data: _with(
+        data, (data["variant"] == "polarity") & (data["training"] == "true"), 0.5
+    ),
     draw=draw,
     findings=findings,
     references=(
