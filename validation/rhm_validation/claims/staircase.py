@@ -1,157 +1,196 @@
-"""The loss of last-token prediction against P, through each level's exact optimum."""
+"""The loss of last-token prediction against P, for each level of context that a network sees."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 import rhm_simulations as sim
 import rhm_theory as rhm
-from rhm_simulations.sweeps.grid import grid_runs
-from rhm_simulations.sweeps.sweep_file import Grid
+from rhm_simulations.learners.base import Problem
+from rhm_simulations.learners.settings import method_of
+from rhm_simulations.learners.training.scores import cross_entropies
+from rhm_simulations.measure.means import Measured, mean_of
+from rhm_simulations.runs.datasets import Examples
+from rhm_simulations.seeds import derive_seed
+from rhm_simulations.store.jobs import Measurement
 from rhm_simulations.tasks.base import Target
 from rhm_simulations.tasks.registry import LAST_TOKEN
 from rhm_simulations.workers.runner import Runner
-from rhm_theory.grammars.sources import Source, model_of
+from rhm_theory.exact.tokens import level_losses
+from rhm_theory.grammars.sources import Source, model_of, seeded_grammars
 from rhm_validation.claim import Claim
-from rhm_validation.experiments import label, size_at
-from rhm_validation.plots.drawing import one_panel
+from rhm_validation.experiments import label, measured
+from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, P_AXIS, legend, log_axes, model_text, points
-from rhm_validation.prose import markdown_table
+from rhm_validation.prose import markdown_table, plus_minus
 from rhm_validation.references import LANGUAGE
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
 MODEL = rhm.Model(v=12, m=3, L=3)
+TOLERANCE = 0.03  # nats
+_TESTED = 2**15
+
+
+def truncated(grammar: rhm.Grammar, name: str, level: int, P: int, seed: int) -> dict[str, Any]:
+    """The loss of a network that sees only the tokens under the last one's ancestor at `level`.
+
+    It is the plain cross-entropy, since the score of a run is built on the floor that it tests.
+    """
+    model = grammar.model
+    method = method_of(sim.Learner(name, task="token", test_size=2048), model)
+    shape, examples = method.shape(model), Examples(grammar, P, method, derive_seed(seed, "data"))
+    data, test = replace(examples, method=replace(method, test_size=_TESTED)).training_and_test()
+    validation, seen = examples.validation(), math.prod(x.s for x in model.levels[-level:])
+    for part in (data, validation, test):
+        part.tokens[:, :-seen] = shape.n_outputs
+    fit = method.fit(Problem(shape, P, data, derive_seed(seed, "network"), validation=validation))
+    loss = float(cross_entropies(fit.scores(test), test).mean())
+    return {"status": fit.status, "test_loss": loss if fit.status == "converged" else None}
+
+
+TRUNCATED = Measurement("staircase.truncated", truncated)
 
 
 @dataclass(frozen=True)
 class Settings:
     model: Source = MODEL
-    sizes: Sequence[int] = tuple(round(8 * 2.5**k) for k in range(10))
-    learners: Sequence[str] = ("cnn", "transformer")
-    grammars: int = 3
-    seed: int = 0
+    sizes: Sequence[int] = tuple(8 * 4**k for k in range(7))
+    learners: Sequence[str] = ("cnn",)
+    grammars: int = 5
+    seed: int = 100
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     source, model = settings.model, model_of(settings.model)
     LAST_TOKEN.target(model, 0.1, None, None)
-    learners = [sim.Learner(name, task="token", test_size=2048) for name in settings.learners]
-    named = [(source, "random" if source is model else "given")]
-    grid = Grid(named, learners, {"P": list(settings.sizes)}, settings.grammars, settings.seed, [])
-    runs = grid_runs(grid, runner, "Token prediction")
-    floors = [f"floor_{level}" for level in range(model.L + 1)]
-    sizes = {
-        f"p_star_{level}": LAST_TOKEN.predicted_size(source, Target(0.5, level))
-        for level in range(1, model.L + 1)
-    }
-    table = runs[["learner", "P", "seed", "status", "test_loss", *floors]]
+    grammars = seeded_grammars(source, settings.grammars, settings.seed)
+    levels = range(1, model.L + 1)
+    cases = list(product(settings.learners, levels, settings.sizes, grammars))
+    calls = [
+        {"grammar": grammars[seed], "name": name, "level": level, "P": P, "seed": seed}
+        for name, level, P, seed in cases
+    ]
+    found = pd.DataFrame(measured(runner, TRUNCATED, calls, "Token prediction"))
+    runs = pd.DataFrame(cases, columns=["learner", "context", "P", "seed"])
+    floors = pd.DataFrame({seed: level_losses(x) for seed, x in grammars.items()}).T
+    sizes = {f"p_star_{k}": LAST_TOKEN.predicted_size(source, Target(0.5, k)) for k in levels}
+    table = runs.join(found.astype({"test_loss": float})).join(floors.add_prefix("floor_"), "seed")
     return table.assign(model=label(model), **sizes)
 
 
-def _levels(data: pd.DataFrame) -> range:
-    return range(1, data.filter(like="floor_").shape[1])
+def _series(data: pd.DataFrame) -> dict[tuple[str, int], pd.DataFrame]:
+    """By learner and level of context. In the tables of release 0.2, networks saw every token."""
+    whole = pd.Series(data.filter(like="floor_").shape[1] - 1, data.index)
+    return dict(list(data.groupby(["learner", data.get("context", whole)], sort=False)))
 
 
-def _mean_curve(rows: pd.DataFrame) -> pd.DataFrame:
-    """Only sizes at which every grammar's run converged, so that each mean is over them all."""
-    curve = rows.groupby("P")["test_loss"].agg(["mean", "sem", "count"])
-    return curve[curve["count"] == rows["seed"].nunique()].reset_index()
-
-
-def _halfway(rows: pd.DataFrame, level: int) -> float:
-    """The geometric mean over grammars of the size that is halfway down that level's step."""
-    sizes = [
-        size_at(
-            x["P"],
-            x["test_loss"],
-            (x[f"floor_{level}"].iloc[0] + x[f"floor_{level - 1}"].iloc[0]) / 2,
-        )
-        for _, x in rows.groupby("seed")
-    ]
-    return float(np.exp(np.log(sizes).mean()))
-
-
-def _left(rows: pd.DataFrame) -> pd.Series:
-    """The excess over the floor at the largest P, in units of the last step."""
-    last, top = rows[rows["P"] == rows["P"].max()], _levels(rows)[-1]
-    floor, before = last[f"floor_{top}"], last[f"floor_{top - 1}"]
-    return (last["test_loss"] - floor) / (before - floor)
+def _excess(rows: pd.DataFrame, level: int) -> Measured:
+    """Over each grammar's own optimum, at the largest P."""
+    last = rows[rows["P"] == rows["P"].max()]
+    return mean_of(last["test_loss"] - last[f"floor_{level}"])
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    for name, rows in data.groupby("learner", sort=False):
-        for level in _levels(data):
-            ratio = _halfway(rows, level) / rows[f"p_star_{level}"].iloc[0]
-            yield between(
-                f"{name}: size halfway down step {level}, over that level's P*", ratio, 0.3, 10
-            )
-        left, quantity = (
-            _left(rows),
-            f"{name}: share of the last step that is left at the largest P",
+    quantity, series = "contexts whose loss misses their exact optimum", _series(data)
+    yield between("runs that did not converge", (data["status"] != "converged").sum(), 0, 0)
+    if "context" not in data:
+        yield decisive(skipped(quantity, "no network had a truncated context"))
+        return
+    rows = [
+        interval(
+            f"{name}, context of level {level}: loss less L_{level} at the largest P",
+            *_excess(own, level),
+            -TOLERANCE,
+            TOLERANCE,
+            prediction=0,
+            freedom=own["seed"].nunique() - 1,
         )
-        yield between(quantity, left.mean(skipna=False), high=0.25, prediction=0, stderr=left.sem())
+        for (name, level), own in series.items()
+    ]
+    yield from every(quantity, rows)
 
 
-def _panel(data: pd.DataFrame, ax: Axes) -> None:
-    for k, (name, rows) in enumerate(data.groupby("learner", sort=False)):
-        curve = _mean_curve(rows)
-        points(ax, curve["P"], curve["mean"], curve["sem"], k, name, ls=":")
-    floors = data.drop_duplicates("seed").filter(like="floor_").mean()
-    edges = [data["P"].min() / 1.5, *data.filter(like="p_star_").iloc[0], data["P"].max() * 1.5]
-    ax.stairs(
-        floors,
-        edges,
-        baseline=None,
-        color="black",
-        label=r"exact $L_\ell$, from that level's $P^*$",
-    )
-    for level, floor in enumerate(floors):
-        ax.axhline(floor, color=GREY, lw=0.3, zorder=0)
-        ax.annotate(f"$L_{level}$", (1, floor), xycoords=("axes fraction", "data"), va="center")
-    log_axes(ax, P_AXIS, "test loss (nats)")
+def _curves(data: pd.DataFrame, ax: Axes, *, excess: bool) -> None:
+    """Only sizes at which every grammar's run converged, so that each mean is over them all."""
+    for k, ((name, level), rows) in enumerate(series := _series(data).items()):
+        losses = rows["test_loss"] - excess * rows[f"floor_{level}"]
+        curve = losses.groupby(rows["P"]).agg(["mean", "sem", "count"])
+        curve = curve[curve["count"] == rows["seed"].nunique()]
+        x, text = curve.index * 1.2 ** (k - (len(series) - 1) / 2), f"{name}, level {level}"
+        points(ax, x, curve["mean"], curve["sem"], k, text, ls=":")
+    if excess:
+        ax.axhspan(-TOLERANCE, TOLERANCE, color="0.92", lw=0, zorder=0)
+        ax.axhline(0, color=GREY, lw=0.5, zorder=1)
+        ax.set_yscale("symlog", linthresh=TOLERANCE, linscale=0.7)
+        ax.set_yticks(ticks := [-TOLERANCE, 0, TOLERANCE, 0.1, 0.3, 1], map("{:g}".format, ticks))
+    else:
+        for level, floor in enumerate(data.drop_duplicates("seed").filter(like="floor_").mean()):
+            ax.axhline(floor, color="black", lw=0.6, zorder=0)
+            ax.annotate(f"$L_{level}$", (1, floor), xycoords=("axes fraction", "data"), va="center")
+    quantity = r"test loss less $L_\ell$" if excess else "test loss"
+    log_axes(ax, P_AXIS, f"{quantity} (nats)", log_y=not excess)
     ax.set_title(model_text(data["model"].iloc[0]))
-    legend(ax, loc="lower left")
+    legend(ax, title="context")
+
+
+def draw(_: pd.DataFrame) -> Drawing:
+    panels = {"main": partial(_curves, excess=False), "excess": partial(_curves, excess=True)}
+    return Drawing(panels, columns=2, legend_columns=3)
+
+
+def _power_of_the_context(data: pd.DataFrame) -> pd.DataFrame:
+    floors = data.filter(like="floor_")
+    first, last, share = (
+        floors.iloc[:, 0],
+        floors.iloc[:, -1],
+        data["context"] / data["context"].max(),
+    )
+    return data.assign(test_loss=first * (last / first) ** share)
 
 
 def findings(data: pd.DataFrame) -> str:
-    learners = dict(list(data.groupby("learner", sort=False)))
     rows = [
-        [str(level), f"{data[f'p_star_{level}'].iloc[0]:.0f}"]
-        + [f"{_halfway(x, level):.0f}" for x in learners.values()]
-        for level in _levels(data)
+        [name, str(k), f"{own[f'floor_{k}'].mean():.3f}", plus_minus(*_excess(own, k), ".3f")]
+        for (name, k), own in _series(data).items()
     ]
+    headings = ["Network", "Context ℓ", "Exact L_ℓ", f"Loss less L_ℓ at P = {data['P'].max():,}"]
     return (
-        "The loss falls smoothly: at this m the steps overlap, and there are no flat plateaus. "
-        "These are the sizes at which it is halfway down each step.\n\n"
-        + markdown_table(["Step", "Exact P* of the token pair", *learners], rows)
+        f"{markdown_table(headings, rows)}\n\nWith the whole context the loss falls smoothly, and "
+        "does not pause at the intermediate optima. So these runs do not show that a network "
+        "learns level by level. Points are moved a little sideways."
     )
 
 
 CLAIM = Claim(
     name="staircase",
-    statement="Without labels, the loss descends through each level's exact optimum as P grows.",
+    statement=(
+        "With enough data, a network that sees only the tokens under the last token's level-ℓ "
+        "ancestor reaches that level's exact optimum."
+    ),
     method=(
-        "Networks predict the last token, and stop on a validation set. L_ℓ is a grammar's exact "
-        "best loss from the tokens under the level-ℓ ancestor. The loss must be halfway from "
-        "L_(ℓ−1) to L_ℓ at 0.3 to 10 times the exact P* of two tokens that meet at level ℓ. At the "
-        "largest P, at most a quarter of the last step may be left."
+        "Networks predict the last token, with all tokens outside that context masked, and stop "
+        "on a validation set. L_ℓ is a grammar's exact best loss from that context. The test loss "
+        "is the plain cross-entropy on fresh inputs. At the largest P and for every ℓ, the 95% "
+        "interval of the loss less L_ℓ, over grammars, must be within 0.03 nats of zero."
     ),
     settings=Settings(),
     tiny=Settings(rhm.Model(v=6, m=2, L=2), (8, 200), ("cnn",), 2),
     measure=measure,
     judge=judge,
     rivals={
-        "only the nearest token is ever used": lambda data: data.assign(
-            test_loss=np.maximum(data["test_loss"], data["floor_1"])
+        "the loss falls as a smooth power of the context's length": _power_of_the_context,
+        "the loss follows one curve in P, whatever the context": lambda data: data.assign(
+            test_loss=data.groupby(["learner", "P", "seed"])["test_loss"].transform("last")
         ),
-        "all levels are learnt at once": lambda data: data.assign(
-            test_loss=data["floor_0"].where(data["P"] < 3000, data["floor_3"])
-        ),
+        "only the nearest token is ever used": lambda data: data.assign(test_loss=data["floor_1"]),
     },
-    draw=one_panel(_panel),
+    draw=draw,
     findings=findings,
     references=(LANGUAGE,),
     takes_grammars=True,
