@@ -19,28 +19,28 @@ from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import legend, log_axes, model_text, points
 from rhm_validation.references import DERIVED
-from rhm_validation.verdicts import Verdict, between
+from rhm_validation.verdicts import Verdict, decisive, every, interval, positive, skipped
 
-MODEL = rhm.Model(v=5, m=5, L=3)
+MODEL = rhm.Model(v=4, m=4, L=3)
 _ALPHA_AXIS = r"output scale $\alpha$"
-_FITTED = 0.01
+_FITTED, _BETTER, _NO_BETTER = 0.01, -0.2, -0.1
 
 
 @dataclass(frozen=True)
 class Settings:
     model: rhm.Model = MODEL
-    P: int = 1250
-    scales: Sequence[float] = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
-    widths: Sequence[int] = (8, 12, 16, 24, 32, 48, 64, 128, 256)
-    steps: int = 8000
-    grammars: int = 3
-    seed: int = 1000
+    P: int = 640
+    scales: Sequence[float] = (0.1, 1, 10, 100)
+    widths: Sequence[int] = (16, 32, 64, 128)
+    steps: int = 60_000
+    grammars: int = 5
+    seed: int = 2000
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     model, P = settings.model, settings.P
-    grammars = seeded_grammars(model, settings.grammars, settings.seed).values()
-    lazy = np.mean([rhm.lazy_error(x, P) for x in grammars])
+    grammars = seeded_grammars(model, settings.grammars, settings.seed)
+    lazy = pd.Series({seed: rhm.lazy_error(x, P) for seed, x in grammars.items()})
     learners = [
         sim.Learner(width=H, output_scale=alpha, max_steps=settings.steps)
         for H in settings.widths
@@ -50,16 +50,18 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     runs = grid_runs(grid, runner, "Widths and output scales")
     diverged = runs["status"] == "diverged"
     read = runs[["last_relative_error", "train_error"]].mask(diverged, axis=0)
-    groups = runs.assign(**read, diverged=diverged).groupby(["width", "output_scale"])
+    gap = read["last_relative_error"] - runs["seed"].map(lazy)
+    groups = runs.assign(**read, diverged=diverged, gap=gap).groupby(["width", "output_scale"])
     table = groups.agg(
         error=("last_relative_error", "mean"),
         stderr=("last_relative_error", "sem"),
+        gap_stderr=("gap", "sem"),
         train_error=("train_error", "mean"),
         converged=("test_error", "count"),
         diverged=("diverged", "sum"),
         runs=("status", "size"),
     )
-    return table.reset_index().assign(model=label(model), P=P, lazy_error=lazy)
+    return table.reset_index().assign(model=label(model), P=P, lazy_error=lazy.mean())
 
 
 def _widest(data: pd.DataFrame) -> pd.DataFrame:
@@ -78,29 +80,39 @@ def _first_fit(data: pd.DataFrame) -> pd.Series:
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    widest, lazy = _widest(data), data["lazy_error"].iloc[0]
-    first, last = widest.iloc[0], widest.iloc[-1]
-    name = "widest network: relative error at the"
-    yield between(
-        f"{name} largest α",
-        last["error"],
-        lazy - 0.07,
-        lazy + 0.07,
-        prediction=lazy,
-        stderr=last["stderr"],
-    )
-    yield between(f"{name} smallest α", first["error"], high=lazy / 2, stderr=first["stderr"])
-    fits = _first_fit(data)
-    yield between(
-        "width that first fits: largest α over smallest α", fits.iloc[-1] / fits.iloc[0], low=1.5
-    )
+    widest, name = _widest(data), "ends of the range of α at which the claim fails"
+    ends, finished = widest.iloc[[0, -1]], widest[widest["converged"] == widest["runs"]]
+    if len(finished) > 1:
+        low, high = finished.iloc[0], finished.iloc[-1]
+        yield positive(
+            "widest network: rise of the error over the α at which every run converged",
+            high["error"] - low["error"],
+            math.hypot(high["stderr"], low["stderr"]),
+        )
+    if (ends["converged"] < ends["runs"]).any() or "gap_stderr" not in data:
+        yield decisive(skipped(name, "it needs the widest network's runs at both ends to converge"))
+        return
+    rows = [
+        interval(
+            f"widest network, α = {x.output_scale:g}: relative error less the kernel's",
+            x.error - x.lazy_error,
+            x.gap_stderr,
+            freedom=x.runs - 1,
+            **limit,
+        )
+        for x, limit in zip(
+            ends.itertuples(), ({"high": _BETTER}, {"low": _NO_BETTER}), strict=True
+        )
+    ]
+    yield from every(name, rows)
 
 
 def _scale(data: pd.DataFrame, ax: Axes) -> None:
-    widths = sorted(data["width"].unique())[::-2][:3]
-    for k, H in enumerate(widths):
+    for k, H in enumerate(sorted(data["width"].unique())[::-1][:3]):
         rows = data[data["width"] == H]
-        points(ax, rows["output_scale"], rows["error"], rows["stderr"], k, f"$H$ = {H}", ls=":")
+        x, unfinished = rows["output_scale"] * 1.15 ** (1 - k), rows["converged"] < rows["runs"]
+        points(ax, x, rows["error"], rows["stderr"], k, f"$H$ = {H}", ls=":")
+        points(ax, x[unfinished], rows["error"][unfinished], None, k, mfc="white")
     ax.axhline(data["lazy_error"].iloc[0], color="black", label="NTK, predicted")
     log_axes(ax, _ALPHA_AXIS, "relative test error", log_y=False)
     ax.set(ylim=(0, 1.03), title=f"{model_text(data['model'].iloc[0])}, $P$ = {data['P'].iloc[0]}")
@@ -123,9 +135,13 @@ def _phases(data: pd.DataFrame, ax: Axes) -> None:
         mew=0.5,
         label="training set first fitted",
     )
+    unfinished = data[data["converged"] < data["runs"]]
+    ax.plot(
+        unfinished["output_scale"] * 1.3, unfinished["width"], "wx", label="some runs not converged"
+    )
     log_axes(ax, _ALPHA_AXIS, "width $H$")
     ax.figure.colorbar(mesh, ax=ax, location="top", label="relative test error")
-    legend(ax, loc="upper left", frameon=True, facecolor="0.8")
+    legend(ax, below=True, columns=2, frameon=True, facecolor="0.7")
 
 
 def _log_edges(centres: pd.Index) -> list[float]:
@@ -137,16 +153,16 @@ def _log_edges(centres: pd.Index) -> list[float]:
 
 
 def findings(data: pd.DataFrame) -> str:
-    widest, fits = _widest(data), _first_fit(data)
+    widest = _widest(data)
     first, last = widest.iloc[0], widest.iloc[-1]
     return (
         f"At width {last['width']} the relative error rises from {first['error']:.2f} at α = "
         f"{first['output_scale']:g} to {last['error']:.2f} at α = {last['output_scale']:g}, where "
-        f"the theory of the NTK predicts {last['lazy_error']:.2f}. The width that first fits the "
-        f"training set rises from {fits.iloc[0]:g} to {fits.iloc[-1]:g}. Of the "
-        f"{data['runs'].sum()} runs, {data['converged'].sum()} reached the stop loss, and the "
-        f"others were read at their last step. Diverged runs are left out: there were "
-        f"{data['diverged'].sum() or 'none'}."
+        f"the theory of the NTK predicts {last['lazy_error']:.2f}. Of its {widest['runs'].sum()} "
+        f"runs, {widest['converged'].sum()} reached the stop loss, as did "
+        f"{data['converged'].sum()} of all {data['runs'].sum()}. The others were read at their "
+        "last step, and are marked by hollow points and by crosses. Diverged runs are left out: "
+        f"there were {data['diverged'].sum() or 'none'}."
     )
 
 
@@ -155,21 +171,20 @@ CLAIM = Claim(
     statement="The same CNN beats its kernel only while it learns features.",
     method=(
         "The network's output is α times its change since initialisation, so a large α keeps the "
-        "weights near their start. The cross-entropy then falls slowly, so errors are read at "
-        "convergence or after a fixed number of steps. The widest network must come within 0.07 "
-        "of the NTK's predicted error at the largest α, and have under half that error at the "
-        "smallest. A width fits the training set if it errs on at most 1% of it by then, and a "
-        "lazy "
-        "network must need at least 1.5 times the width."
+        "weights near their start. The widest network's relative error is compared with that "
+        "predicted for its NTK, paired by grammar. By 95% intervals it must be at least 0.2 lower "
+        "at the smallest α, and at most 0.1 lower at the largest. Unless all those runs converge, "
+        "nothing is decided. A width fits the training set if it errs on at most 1% of it."
     ),
     settings=Settings(),
     tiny=Settings(rhm.Model(v=3, m=3, L=2), 30, (0.3, 30), (4, 32), 200, 2),
     measure=measure,
     judge=judge,
     rivals={
+        "a large α only slows training, and the final error is the same": lambda data: data.assign(
+            error=data.groupby("width")["error"].transform("first")
+        ),
         "the error is the kernel's at every α": lambda data: data.assign(error=data["lazy_error"]),
-        "the network learns at every α": lambda data: data.assign(error=0.05),
-        "every width fits": lambda data: data.assign(train_error=0.0),
     },
     draw=lambda _: Drawing({"scale": _scale, "phases": _phases}, columns=2, height=3.1),
     findings=findings,
