@@ -106,6 +106,18 @@ def test_sensitivity_of_any_module():
         sim.layer_sensitivity(module, GRAMMAR, ["unused"], encode=encode)
 
 
+def test_the_softmax_ignores_a_swap_that_only_shifts_all_logits():
+    x = torch.randn(50, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    rows = {"inputs": x, "swapped": x + 1, "controls": x.roll(1, 0)}
+    logits, softmax = sim.swap_sensitivity(torch.nn.Identity(), ["", "softmax"], **rows).sensitivity
+    assert logits > 0.3 and softmax < 1e-20
+    own = torch.nn.Sequential()
+    own.add_module("softmax", torch.nn.Identity())
+    assert sim.swap_sensitivity(own, ["softmax"], **rows).sensitivity[0] == logits
+    with pytest.raises(rhm.InputError, match="a logit for each class"):
+        sim.swap_sensitivity(torch.nn.Linear(4, 1), ["softmax"], **rows)
+
+
 def test_effective_dimension_of_independent_tokens():
     flat = rhm.Grammar.random(rhm.Model(v=4, m=4, L=2))  # every string is equally likely
     found = sim.effective_dimension(

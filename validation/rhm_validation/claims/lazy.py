@@ -265,11 +265,11 @@ def findings(data: pd.DataFrame) -> str:
         for x in _low(data).itertuples()
     ]
     return (
-        f"Over {len(theory)} points on the curves of {theory['model'].nunique()} models, the measured error less "
-        f"the predicted one has a mean of {gaps.mean():+.3f} and a root mean square of "
-        f"{(gaps**2).mean() ** 0.5:.3f}, and is at most {gaps.abs().max():.3f} in size. At "
-        f"P = {data['P'].max():,.0f} the trained CNNs are at {listed(last['cnn'], '.2f')} of chance, "
-        f"and their kernels still at {listed(last['ntk'], '.2f')}.\n\n"
+        f"Over {len(theory)} points on the curves of {theory['model'].nunique()} models, the "
+        f"measured error less the predicted one has a mean of {gaps.mean():+.3f} and a root mean "
+        f"square of {(gaps**2).mean() ** 0.5:.3f}, and is at most {gaps.abs().max():.3f} in size. "
+        f"At P = {data['P'].max():,.0f} the trained CNNs are at {listed(last['cnn'], '.2f')} of "
+        f"chance, and their kernels still at {listed(last['ntk'], '.2f')}.\n\n"
         + markdown_table(["Model", "Predicted", "Measured", "Single grammars", "Grammars"], low)
     )
 

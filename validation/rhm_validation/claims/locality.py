@@ -23,7 +23,7 @@ from rhm_validation.prose import markdown_table, plus_minus, span
 from rhm_validation.references import LOCALITY
 from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
-SIZES = (128, 256, 512, 1024, 2048, 4096, 8192)
+SIZES = (64, 128, 256, 512, 1024, 2048, 4096)
 _BY_TRIAL = "error_of_trial_"
 _LARGEST_FROM_SPECTRUM = 1024
 
