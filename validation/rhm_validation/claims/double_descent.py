@@ -18,6 +18,7 @@ from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, legend, log_axes, model_text, points
 from rhm_validation.prose import plus_minus
+from rhm_validation.references import DOUBLE_DESCENT
 from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
 MODEL = rhm.Model(v=8, m=3, L=3)
@@ -157,5 +158,6 @@ CLAIM = Claim(
     },
     draw=lambda _: Drawing({"errors": _errors, "paired": _paired}, height=2.1),
     findings=findings,
+    references=(DOUBLE_DESCENT,),
     protocol="quick",
 )

@@ -19,7 +19,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.plots.style import colour, legend, log_axes, model_text
+from rhm_validation.plots.style import band, colour, legend, log_axes, model_text
 from rhm_validation.prose import listed
 from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
@@ -119,10 +119,8 @@ def _curves(data: pd.DataFrame, ax: Axes, *, P: int) -> None:
     for level, rows in data[data["P"] == P].groupby("level"):
         curve = rows.groupby("step")[_shown(data)].agg(["mean", "sem"])
         name = f"synonyms of level {level}" if level else "relative test error"
-        look: dict[str, Any] = {"color": colour(level - 1) if level else "black"}
-        ax.plot(curve["mean"], ls=":" if level else "--", lw=1.4, label=name, **look)
-        low, high = (curve["mean"] + sign * curve["sem"] for sign in (-1, 1))
-        ax.fill_between(curve.index, low, high, alpha=0.25, lw=0, **look)
+        shade, dashes = (colour(level - 1), ":") if level else ("black", "--")
+        band(ax, curve.index, curve["mean"], curve["sem"], shade, ls=dashes, label=name)
     measured_on = "softmax" if "softmax" in data else "logits"
     log_axes(ax, "training step", f"sensitivity of the {measured_on}", log_y=False)
     title = f"{model_text(data['model'].iloc[0])}, $P$ = {P / data['p_star'].iloc[0]:.2g} $P^*$"

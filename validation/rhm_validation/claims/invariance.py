@@ -20,7 +20,7 @@ from rhm_theory.support.inputs import Array
 from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, measured, size_at
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.plots.style import legend, log_axes, model_text, points
+from rhm_validation.plots.style import band, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed
 from rhm_validation.verdicts import Verdict, between, decisive, every, interval, skipped
 
@@ -138,13 +138,13 @@ def _by_layer(data: pd.DataFrame, ax: Axes, *, level: int) -> None:
     for layer, rows in shown.groupby("layer"):
         name = "logits" if layer == data["layer"].max() else f"layer $k$ = {layer}"
         x = rows["P"] / rows["p_star"]
-        points(ax, x, rows["value"], rows["stderr"], layer - 1, name, ls=":")
+        band(ax, x, rows["value"], rows["stderr"], colour(layer - 1), label=name)
     if level:
         if not (softmax := _by_grammar(rows, "softmax")).empty:
-            points(ax, x, softmax.mean(axis=1), softmax.sem(axis=1), layer, "softmax", ls=":")
+            points(ax, x, softmax.mean(axis=1), softmax.sem(axis=1), layer, "softmax")
         rows = data[data["quantity"] == "error"]
         x, name = rows["P"] / rows["p_star"], "relative test error"
-        points(ax, x, rows["value"], rows["stderr"], 6, name, ls="--", marker="x")
+        band(ax, x, rows["value"], rows["stderr"], "black", ls="--", label=name)
         ax.set_ylim(-0.03, 1.1)
     name = f"sensitivity $S(k, \\ell = {level})$" if level else "effective dimension"
     log_axes(ax, "$P/P^*$", name, log_y=not level)
@@ -174,7 +174,7 @@ def findings(data: pd.DataFrame) -> str:
         f"{listed(_by_grammar(last, 'softmax').mean(axis=1), '.3f')}, while that of the logits is "
         f"{listed(last['value'], '.2f')}. The effective dimension, the participation ratio of a "
         f"layer's covariance, falls from a peak of {dimension.max():.0f} to "
-        f"{dimension.iloc[-1]:.0f} in the last hidden layer."
+        f"{dimension.iloc[-1]:.0f} in the last hidden layer. Bands are one standard error."
     )
 
 

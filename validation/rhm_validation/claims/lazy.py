@@ -31,7 +31,7 @@ from rhm_validation.plots.style import (
     points,
 )
 from rhm_validation.prose import listed, markdown_table, plus_minus, span
-from rhm_validation.references import DERIVED, RHM
+from rhm_validation.references import CANATAR, DERIVED, RHM
 from rhm_validation.verdicts import Verdict, between, every, interval
 
 KERNELS_ONLY = (
@@ -308,7 +308,7 @@ CLAIM = Claim(
     },
     ideal=lambda data: data.assign(error=data["predicted"].fillna(data["error"]), stderr=0.001),
     draw=draw,
-    references=(RHM, DERIVED),
+    references=(RHM, CANATAR, DERIVED),
     findings=findings,
     protocol="quick",
     takes_grammars=True,

@@ -179,8 +179,8 @@ def findings(data: pd.DataFrame) -> str:
         "with the label would do the same, so that fall shows neither a hierarchy nor a threshold."
         f"\n\nEach point has {last['runs']} seeds, with about {last['swaps']:,.0f} swaps each from "
         f"{last['synsets']} sets of synonyms, and is moved a little sideways. The comparison and "
-        "its limit were chosen after these data had been seen, which cannot favour the claim, "
-        "since its other comparisons pass. All seeds share one corpus. "
+        "its limit were chosen after these data had been seen. That cannot favour the claim, since "
+        "this is the one control that shows no effect. "
         "[Looking inside a network](looking-inside.md#real-text) has the full method."
     )
 

@@ -18,7 +18,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.experiments import label
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import legend, log_axes, model_text, points
-from rhm_validation.references import DERIVED
+from rhm_validation.references import CANATAR, DERIVED, LAZY_TRAINING
 from rhm_validation.verdicts import Verdict, decisive, every, interval, positive, skipped
 
 MODEL = rhm.Model(v=4, m=4, L=3)
@@ -188,6 +188,6 @@ CLAIM = Claim(
     },
     draw=lambda _: Drawing({"scale": _scale, "phases": _phases}, columns=2, height=3.1),
     findings=findings,
-    references=(DERIVED,),
+    references=(LAZY_TRAINING, CANATAR, DERIVED),
     protocol="quick",
 )

@@ -31,7 +31,7 @@ from rhm_validation.plots.style import (
     points,
 )
 from rhm_validation.prose import listed, markdown_table, span
-from rhm_validation.references import DERIVED, RHM
+from rhm_validation.references import CANATAR, DERIVED, RHM
 from rhm_validation.verdicts import Verdict, between, every, interval
 
 THRESHOLDS_ONLY = (
@@ -250,7 +250,7 @@ CLAIM = Claim(
     },
     ideal=lambda data: data.assign(error=data["predicted"], gap_stderr=0.01),
     draw=draw,
-    references=(RHM, DERIVED),
+    references=(RHM, CANATAR, DERIVED),
     findings=findings,
     protocol="quick",
 )

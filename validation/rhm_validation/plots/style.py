@@ -128,6 +128,12 @@ def points(
     ax.errorbar(np.asarray(x, float), np.asarray(y, float), bars, label=label, **look)
 
 
+def band(ax: Axes, x: Any, y: Any, error: Any, shade: str, **style: Any) -> None:
+    """Measurements as a dotted line with a band of error, where markers would hide one another."""
+    ax.plot(x, y, **{"color": shade, "ls": ":", "lw": 2 * thin_line(), **style})
+    ax.fill_between(x, y - error, y + error, color=shade, alpha=0.25, lw=0)
+
+
 def log_axes(ax: Axes, x_label: str, y_label: str, *, log_y: bool = True) -> None:
     """Label both axes and make them logarithmic. Call it after drawing."""
     ax.set(xlabel=x_label, ylabel=y_label)
