@@ -12,6 +12,10 @@ from rhm_theory.grammars.sources import Source, model_of, sizes_of
 
 _LEVELS = (0.7, 0.5, 0.1)
 _PROMPT_D = {"cnn": 25, "shallow": 32}
+_LOW_LEVEL = (
+    "The size for an error of 0.1 can be too small. At v = m = 3, L = 3 the error measured there "
+    "was 0.13 on average, and up to 0.19 for one grammar."
+)
 
 
 def lazy_thresholds(source: Source, asked: bool) -> Part:
@@ -43,5 +47,8 @@ def lazy_thresholds(source: Source, asked: bool) -> Part:
         shown = [x if x["reached"] else {**x, "threshold": "never"} for x in rows]
         headings = {"kernel": "kernel", "level": "relative error", "threshold": "P"}
         text.append(table(shown, {**headings, "share_of_p_max": "P / P_max"}))
+    note = _LOW_LEVEL if any(x["reached"] and x["level"] <= 0.1 for x in rows) else None
+    text += [f"  {note}"] if note else []
     text += [f"  No {kernel} kernel. {reason}" for kernel, reason in left_out.items()]
-    return Part({"lazy": {"method": "approximate", "thresholds": rows, "left_out": left_out}}, text)
+    found = {"method": "approximate", "thresholds": rows, "left_out": left_out, "note": note}
+    return Part({"lazy": found}, text)

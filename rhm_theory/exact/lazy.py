@@ -34,7 +34,7 @@ def lazy_error(source: Source, P: ArrayLike, kernel: Kernel = "cnn") -> Any:
     is fitted, but the curve is **approximate**: it assumes that the error does not depend on
     which inputs were drawn, and that the scores are Gaussian. It uses a Grammar's exact
     `label_spectrum`, or a Model's approximate mean. The model must be full, with no more classes
-    than the root level's v.
+    than the root level's v. Errors of 0.1 and below can be too low; see `lazy_threshold`.
 
     Parameters
     ----------
@@ -50,6 +50,10 @@ def lazy_threshold(source: Source, level: float = 0.1, kernel: Kernel = "cnn") -
     """The smallest P at which `lazy_error` falls to `level`; approximate, as that curve is.
 
     It is infinite if that never happens, even with all inputs but one in the training set.
+
+    **At low levels it can be too small.** For grammars of v = m = 3, L = 3 and the "cnn" kernel,
+    the error measured at the size for 0.1 was 0.13 on average, and up to 0.19 for one grammar. At
+    the size for 0.05 it was 0.09. The "shallow" kernel has not been tested at such levels.
     """
     return LazyCurve(source, kernel).threshold(real_number("level", level, 0, 1))
 

@@ -269,7 +269,9 @@ def findings(data: pd.DataFrame) -> str:
         f"measured error less the predicted one has a mean of {gaps.mean():+.3f} and a root mean "
         f"square of {(gaps**2).mean() ** 0.5:.3f}, and is at most {gaps.abs().max():.3f} in size. "
         f"At P = {data['P'].max():,.0f} the trained CNNs are at {listed(last['cnn'], '.2f')} of "
-        f"chance, and their kernels still at {listed(last['ntk'], '.2f')}.\n\n"
+        f"chance, and their kernels still at {listed(last['ntk'], '.2f')}. The table gives the "
+        "errors at the sizes predicted for low levels. Only the CNN kernel was tested there, on "
+        "the few small models that reach them.\n\n"
         + markdown_table(["Model", "Predicted", "Measured", "Single grammars", "Grammars"], low)
     )
 

@@ -124,7 +124,7 @@ def findings(data: pd.DataFrame) -> str:
     few, many = (f"{x['P'].iloc[0] / x['p_star'].iloc[0]:.2g} P*" for x in (below, above))
     return (
         f"For levels {listed(above['level'])}, each in its own layer, the gain is "
-        f"{listed(below['gain'], '.2f')} at {few}: small, but not zero. At {many} it is "
+        f"{listed(below['gain'], '.2f')} at {few}. At {many} it is "
         f"{listed(above['gain'], '.2f')}, and the accuracy is {listed(above['accuracy'], '.2f')}, "
         f"against {listed(above['untrained'], '.2f')} untrained. A probe gives a lower bound: the "
         "network's own readout, a linear map of its last layer, has a relative error of "
@@ -136,8 +136,8 @@ def findings(data: pd.DataFrame) -> str:
 CLAIM = Claim(
     name="probes",
     statement=(
-        "Training makes a CNN's hidden symbols linearly readable above its threshold, and adds "
-        "little below it."
+        "Training makes a CNN's hidden symbols linearly readable well above its threshold, and "
+        "adds little well below it."
     ),
     method=(
         "A linear probe reads each level's symbols from each layer, and is scored on held-out "

@@ -129,7 +129,7 @@ def _sensitivity(data: pd.DataFrame, ax: Axes, *, variant: str) -> None:
     for k, (training, name) in enumerate(_TRAININGS.items()):
         rows = _curve(data, training, variant)
         points(
-            ax, rows["P"] * 1.07 ** (k - 1), rows["sensitivity"], rows["stderr"], k, name, ls=":"
+            ax, rows["P"] * 1.15 ** (k - 1), rows["sensitivity"], rows["stderr"], k, name, ls=":"
         )
     ax.axhline(1, color=GREY, lw=0.5, zorder=0)
     log_axes(ax, P_AXIS, "output sensitivity $S$", log_y=False)
@@ -141,7 +141,7 @@ def _error(data: pd.DataFrame, ax: Axes) -> None:
     for k, (training, name) in enumerate(_TRAININGS.items()):
         rows = _curve(data, training)
         points(
-            ax, rows["P"] * 1.07 ** (k - 1), rows["error"], rows["error_stderr"], k, name, ls=":"
+            ax, rows["P"] * 1.15 ** (k - 1), rows["error"], rows["error_stderr"], k, name, ls=":"
         )
     log_axes(ax, P_AXIS, "test error", log_y=False)
     ax.set_ylim(0, max(0.6, ax.get_ylim()[1]))
@@ -180,7 +180,9 @@ def findings(data: pd.DataFrame) -> str:
         f"\n\nEach point has {last['runs']} seeds, with about {last['swaps']:,.0f} swaps each from "
         f"{last['synsets']} sets of synonyms, and is moved a little sideways. The comparison and "
         "its limit were chosen after these data had been seen. That cannot favour the claim, since "
-        "this is the one control that shows no effect. "
+        "this is the one control that shows no effect. But the 95% interval starts at "
+        f"{alike['sensitivity'] - 1.96 * alike['stderr']:.3f}, so a slightly higher limit would "
+        "leave the claim undecided, and a small effect is not excluded. "
         "[Looking inside a network](looking-inside.md#real-text) has the full method."
     )
 

@@ -23,7 +23,7 @@ from rhm_validation.verdicts import Verdict, decisive, every, interval, positive
 
 MODEL = rhm.Model(v=4, m=4, L=3)
 _ALPHA_AXIS = r"output scale $\alpha$"
-_FITTED, _BETTER, _NO_BETTER = 0.01, -0.2, -0.1
+_BETTER, _NO_BETTER = -0.2, -0.1
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,6 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
 
 def _widest(data: pd.DataFrame) -> pd.DataFrame:
     return data[data["width"] == data["width"].max()]
-
-
-def _first_fit(data: pd.DataFrame) -> pd.Series:
-    """For each α, the least width that fits the training set, or NaN if none does."""
-    return (
-        data["width"]
-        .astype(float)
-        .where(data["train_error"] <= _FITTED)
-        .groupby(data["output_scale"])
-        .min()
-    )
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
@@ -125,23 +114,11 @@ def _phases(data: pd.DataFrame, ax: Axes) -> None:
     mesh = ax.pcolormesh(
         *edges, errors.to_numpy(), vmin=0, vmax=1, cmap="viridis_r", rasterized=True
     )
-    fits = _first_fit(data)
-    ax.plot(
-        fits.index,
-        fits,
-        "o-",
-        color="white",
-        mec="black",
-        mew=0.5,
-        label="training set first fitted",
-    )
     unfinished = data[data["converged"] < data["runs"]]
-    ax.plot(
-        unfinished["output_scale"] * 1.3, unfinished["width"], "wx", label="some runs not converged"
-    )
+    ax.plot(unfinished["output_scale"], unfinished["width"], "wx", label="some runs not converged")
     log_axes(ax, _ALPHA_AXIS, "width $H$")
     ax.figure.colorbar(mesh, ax=ax, location="top", label="relative test error")
-    legend(ax, below=True, columns=2, frameon=True, facecolor="0.7")
+    legend(ax, loc="upper left", frameon=True, facecolor="0.7")
 
 
 def _log_edges(centres: pd.Index) -> list[float]:
@@ -161,7 +138,7 @@ def findings(data: pd.DataFrame) -> str:
         f"the theory of the NTK predicts {last['lazy_error']:.2f}. Of its {widest['runs'].sum()} "
         f"runs, {widest['converged'].sum()} reached the stop loss, as did "
         f"{data['converged'].sum()} of all {data['runs'].sum()}. The others were read at their "
-        "last step, and are marked by hollow points and by crosses. Diverged runs are left out: "
+        "last step, and are marked in the figure. Diverged runs are left out: "
         f"there were {data['diverged'].sum() or 'none'}."
     )
 
@@ -174,7 +151,7 @@ CLAIM = Claim(
         "weights near their start. The widest network's relative error is compared with that "
         "predicted for its NTK, paired by grammar. By 95% intervals it must be at least 0.2 lower "
         "at the smallest α, and at most 0.1 lower at the largest. Unless all those runs converge, "
-        "nothing is decided. A width fits the training set if it errs on at most 1% of it."
+        "nothing is decided."
     ),
     settings=Settings(),
     tiny=Settings(rhm.Model(v=3, m=3, L=2), 30, (0.3, 30), (4, 32), 200, 2),

@@ -215,7 +215,10 @@ def findings(data: pd.DataFrame) -> str:
     ]
     return (
         markdown_table(["Model", "Trained less predicted, over the sizes"], rows)
-        + "\n\nBars on the curves are the errors of that difference, paired by grammar, and points "
+        + "\n\nOn the two-level models the trained network beats its kernel, once P is a large "
+        "share of all inputs. On the deeper ones these sizes are a small share, and the errors "
+        "stay high, so the rest of their curves is untested. "
+        "Bars on the curves are the errors of that difference, paired by grammar, and points "
         "are moved a little sideways. The thresholds of the lower panels decide nothing, since at "
         f"L = 2 the kernel's curve ends near their level of {LEVEL}. As a share of P_max, the "
         f"two-layer network needs {listed(shares)}."

@@ -129,6 +129,7 @@ def _curves(data: pd.DataFrame, ax: Axes, *, excess: bool) -> None:
         ax.axhline(0, color=GREY, lw=0.5, zorder=1)
         ax.set_yscale("symlog", linthresh=TOLERANCE, linscale=0.7)
         ax.set_yticks(ticks := [-TOLERANCE, 0, TOLERANCE, 0.1, 0.3, 1], map("{:g}".format, ticks))
+        ax.set_ylim(-1.5 * TOLERANCE, 2 * data["floor_0"].max())
     else:
         for level, floor in enumerate(data.drop_duplicates("seed").filter(like="floor_").mean()):
             ax.axhline(floor, color="black", lw=0.6, zorder=0)
