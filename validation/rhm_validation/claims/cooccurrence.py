@@ -1,0 +1,80 @@
+"""The threshold of the co-occurrence learner, against its own P* and against v m³."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+import rhm_simulations as sim
+import rhm_theory as rhm
+from rhm_simulations.workers.runner import Runner
+from rhm_validation.claim import Claim
+from rhm_validation.plots.drawing import Drawing
+from rhm_validation.references import DERIVED
+from rhm_validation.threshold_laws import draw_thresholds, exponent, following, threshold_grid
+from rhm_validation.verdicts import Verdict, decisive
+
+_SIZES = {12: (3, 6, 9), 24: (4, 6, 12, 18), 48: (4, 8, 12)}
+MODELS = tuple(rhm.Model(v=v, m=m, L=3) for v, ms in _SIZES.items() for m in ms)
+_CUBIC = "v * m**3"
+
+
+@dataclass(frozen=True)
+class Settings:
+    models: Sequence[rhm.Model] = MODELS
+    grammars: int = 5
+    seed: int = 3000
+
+
+def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
+    sizes = [rhm.p_star_cooccurrence(model) for model in settings.models]
+    search = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": 1.2}
+    found = threshold_grid(runner, settings.models, [sim.Learner("cooccurrence")], **search)
+    return found.assign(prediction=sizes)
+
+
+def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    between_laws = exponent(data, f"{_CUBIC} / prediction", over="prediction")
+    name = "exponent of threshold / P* in v m³ / P*"
+    yield decisive(between_laws.between(name, -np.inf, 0.5, prediction=0))
+    yield exponent(data, "prediction").within("exponent of the threshold in P*", 1, 0.1)
+
+
+def _panel(law: str, label: str, data: pd.DataFrame, ax: Axes) -> None:
+    draw_thresholds(data, ax, law, (label, "measured threshold"), by="v", name="$v$={}", slope=1)
+
+
+def findings(data: pd.DataFrame) -> str:
+    return ""
+
+
+CLAIM = Claim(
+    name="cooccurrence",
+    statement=(
+        "The threshold of co-occurrence scales more like its own P*, about v m²/(1 − f), than "
+        "like v m³."
+    ),
+    method=(
+        "None of these models was used in designing the learner. The threshold over its P* is "
+        "fitted as a power of v m³ / P*. The exponent is 0 if the threshold follows that P* and 1 "
+        "if it follows v m³, and its 95% interval must lie below 1/2. If the threshold is also "
+        "proportional to that P*, its exponent in it is within 0.1 of 1."
+    ),
+    settings=Settings(),
+    tiny=Settings([rhm.Model(v=8, m=m, L=3) for m in (2, 4)], grammars=2),
+    measure=measure,
+    judge=judge,
+    rivals={"the threshold is v m³": following(_CUBIC)},
+    draw=lambda _: Drawing(
+        {
+            "own": partial(_panel, "prediction", "$P^*$ of co-occurrence"),
+            "published": partial(_panel, _CUBIC, "$v\\,m^3$"),
+        },
+        columns=2,
+    ),
+    findings=findings,
+    references=(DERIVED,),
+)
