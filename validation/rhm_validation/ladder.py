@@ -20,8 +20,8 @@ from rhm_validation.experiments import model_columns, thresholds
 from rhm_validation.plots.ladder import draw_ladder
 from rhm_validation.plots.style import axes
 
-KERNEL_LIMIT = 6000
-"""Kernel regression takes a time that is cubic in P, so its searches start and end here."""
+_KERNEL_SIZE, _KERNEL_DEPTH = 6000, 3
+"""The budget of kernel regression, whose time is cubic in P. Its searches start at that size."""
 
 
 class _Rung(NamedTuple):
@@ -38,7 +38,7 @@ RUNGS = {
     "ntk": _Rung(
         Learner("ntk", test_size=1024),
         rhm.lazy_threshold,
-        {"start": KERNEL_LIMIT, "max_P": KERNEL_LIMIT},
+        {"start": _KERNEL_SIZE, "max_P": _KERNEL_SIZE},
     ),
 }
 
@@ -71,7 +71,7 @@ def plot_ladder(
         Its label. It also stands for your own error function in the result folder.
     rungs
         The built-in learners to compare with. The figure names any that cannot take the model.
-        EM takes the longest, and the kernel "ntk" is given at most 6000 examples.
+        The kernel "ntk" is slow, so it gets at most 6000 examples and 3 levels.
     grammars, seed, out, workers, progress
         As for `rhm_simulations.threshold`.
     """
@@ -106,11 +106,8 @@ def ladder_table(
             bounds = rhm.data_bounds(each, replace=not numbers_inputs(each))
             row = {**model_columns(each), "learner": name, "grammars": grammars, **vars(bounds)}
             row |= {"p_star": rhm.p_star(each), "prediction": where_defined(rung.prediction, each)}
-            try:
-                if name in RUNGS:
-                    method_of(Learner(name), each)
-            except InputError as error:
-                row |= {"note": str(error), "runs": 0}
+            if name in RUNGS and (reason := _why_not(name, each)):
+                row |= {"note": reason, "runs": 0}
             else:
                 more: Any = {"tolerance": 1.25, "name": name, **rung.search}
                 searches[len(rows)] = Search(each, rung.learner, grammars, seed, **more)
@@ -119,6 +116,15 @@ def ladder_table(
         raise InputError(rows[0]["note"])
     table, found = pd.DataFrame(rows), thresholds(runner, [*searches.values()])
     return table.combine_first(found.set_axis([*searches]))[[*dict.fromkeys([*table, *found])]]
+
+
+def _why_not(rung: str, model: rhm.Model) -> str | None:
+    try:
+        method_of(Learner(rung), model)
+    except InputError as error:
+        return str(error)
+    too_slow = rung == "ntk" and model.L > _KERNEL_DEPTH
+    return f"The kernel is too slow to run above L = {_KERNEL_DEPTH}." if too_slow else None
 
 
 def _by_depth(model: rhm.Model) -> list[rhm.Model]:
