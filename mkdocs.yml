@@ -27,6 +27,7 @@ nav:
       - docs/theory-grammars.md
       - docs/theory-tokens.md
       - docs/theory-lazy.md
+      - docs/theory-limits.md
       - docs/figures.md
   - Reference:
       - docs/api.md

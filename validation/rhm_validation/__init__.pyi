@@ -3,6 +3,7 @@ from .checks import Check as Check
 from .checks import check as check
 from .curves import learning_curve_table as learning_curve_table
 from .curves import threshold_table as threshold_table
+from .ladder import plot_ladder as plot_ladder
 from .plots.estimates import plot_signal_against_noise as plot_signal_against_noise
 from .plots.estimates import plot_signal_by_position as plot_signal_by_position
 from .plots.history import plot_history as plot_history

@@ -212,6 +212,14 @@ _WORKS = (
         _icml("43rd", "306", "97283--97321"),
     ),
     Work(
+        "korchinski2026latents",
+        "misc",
+        ("Korchinski, Daniel J.", _FAVERO, _WYART),
+        "Learn from your own latents and not from tokens: A sample-complexity theory",
+        2026,
+        "2605.27734",
+    ),
+    Work(
         "rhm-theory",
         "misc",
         ("The rhm-theory contributors",),
@@ -234,6 +242,7 @@ LAZY_TRAINING = WORKS["chizat2019lazy"].short()
 DIFFUSION = WORKS["sclocchi2025transition"].short()
 CREATIVITY = WORKS["favero2025creativity"].short()
 PARSING = WORKS["parley2026parse"].short()
+LATENTS = WORKS["korchinski2026latents"].short()
 DERIVED = "this project's theory pages"
 
 

@@ -13,7 +13,8 @@ import rhm_theory as rhm
 from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.references import DERIVED
+from rhm_validation.prose import listed, span
+from rhm_validation.references import DERIVED, LATENTS
 from rhm_validation.threshold_laws import draw_thresholds, exponent, following, threshold_grid
 from rhm_validation.verdicts import Verdict, decisive
 
@@ -48,7 +49,20 @@ def _panel(law: str, label: str, data: pd.DataFrame, ax: Axes) -> None:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    laws = {
+        "its own P\\*": "prediction",
+        "v m²/(1 − f)": "v * m**2 / (1 - m / v**(s - 1))",
+        "v m³": _CUBIC,
+    }
+    ratios = {name: data.eval(f"threshold / ({law})") for name, law in laws.items()}
+    ranges = listed(f"{span(x, '.2f')} times {name}" for name, x in ratios.items())
+    scatter = listed((np.log(x).std() for x in ratios.values()), ".2f")
+    fit = exponent(data, "prediction")
+    return (
+        f"The thresholds are {ranges}. The standard deviations of the logarithms of those ratios "
+        f"are {scatter}. The first two laws agree to leading order, so these models do not tell "
+        f"them apart. The exponent of the threshold in its P\\* is {fit} ({fit.misfit})."
+    )
 
 
 CLAIM = Claim(
@@ -76,5 +90,5 @@ CLAIM = Claim(
         columns=2,
     ),
     findings=findings,
-    references=(DERIVED,),
+    references=(DERIVED, LATENTS),
 )

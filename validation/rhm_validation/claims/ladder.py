@@ -13,6 +13,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.ladder import RUNGS, ladder_table
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.ladder import draw_ladder
+from rhm_validation.prose import listed, plus_minus
 from rhm_validation.references import DERIVED
 from rhm_validation.threshold_laws import exponent, following
 from rhm_validation.verdicts import Verdict, between, decisive, interval, skipped
@@ -53,7 +54,21 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
 
 
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    found = data.dropna(subset="threshold")
+    last = found[found["L"] == found["L"].max()].set_index("learner")
+    top, em = last.loc["em"], _measured(data, "em")
+    fit, others = exponent(em, "prediction"), last["threshold"]
+    return (
+        f"At L = {top['L']}, P\\* is {top['p_star']:.0f}, and the bounds are {top['lower']:.0f} and "
+        f"{top['upper']:.0f}. The CNN needs {others['cnn']:.0f} examples, clustering "
+        f"{others['clustering']:.0f}, EM {plus_minus(top['threshold'], top['stderr'], '.0f')} and "
+        f"co-occurrence {others['cooccurrence']:.0f}. The last three are told the tree and the "
+        "number of symbols. With depth, EM's threshold over P_pooled is "
+        f"{listed(em['threshold'] / em['prediction'], '.1f')}, and its exponent in P_pooled is "
+        f"{fit} ({fit.misfit}), where following it would give 1. The least of all thresholds is "
+        f"{(found['threshold'] / found['lower']).min():.1f} times the lower bound. The lazy kernel "
+        "is run only up to L = 3, and has no prediction here, since its theory needs f = 1."
+    )
 
 
 CLAIM = Claim(
