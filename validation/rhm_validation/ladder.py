@@ -17,8 +17,8 @@ from rhm_theory.feasibility import numbers_inputs
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_theory.support.storage import PathLike
 from rhm_validation.experiments import model_columns, thresholds
+from rhm_validation.plots.facets import panel_axes
 from rhm_validation.plots.ladder import draw_ladder
-from rhm_validation.plots.style import axes
 
 _KERNEL_SIZE, _KERNEL_DEPTH = 6000, 3
 """The budget of kernel regression, whose time is cubic in P. Its searches start at that size."""
@@ -80,7 +80,7 @@ def plot_ladder(
     own = {}
     if learner is not None or options:
         own[name] = learner if callable(learner) else as_learner(learner or "cnn", options)
-    ax = axes(ax)
+    (ax,) = panel_axes(ax)
     with Runner(out, workers=workers, progress=progress) as runner:
         draw_ladder(ladder_table(runner, model, rungs, own, grammars, seed), ax)
     return ax

@@ -20,7 +20,7 @@ from rhm_validation.verdicts import Verdict, decisive
 
 _SIZES = {12: (3, 6, 9), 24: (4, 6, 12, 18), 48: (4, 8, 12)}
 MODELS = tuple(rhm.Model(v=v, m=m, L=3) for v, ms in _SIZES.items() for m in ms)
-_CUBIC = "v * m**3"
+_CUBIC, _TOLERANCE = "v * m**3", 1.2
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,11 @@ class Settings:
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     sizes = [rhm.p_star_cooccurrence(model) for model in settings.models]
-    search = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": 1.2}
+    search = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": _TOLERANCE}
     found = threshold_grid(runner, settings.models, [sim.Learner("cooccurrence")], **search)
-    return found.assign(prediction=sizes)
+    # The error can fall so sharply that all grammars share one bracket, whose width then counts.
+    bracket = found["threshold"] * np.log(_TOLERANCE) / np.sqrt(12)
+    return found.assign(prediction=sizes, stderr=np.hypot(found["stderr"], bracket))
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
@@ -61,7 +63,8 @@ def findings(data: pd.DataFrame) -> str:
     return (
         f"The thresholds are {ranges}. The standard deviations of the logarithms of those ratios "
         f"are {scatter}. The first two laws agree to leading order, so these models do not tell "
-        f"them apart. The exponent of the threshold in its P\\* is {fit} ({fit.misfit})."
+        f"them apart. The exponent of the threshold in its P\\* is {fit} ({fit.misfit}), where "
+        "proportionality would give 1. The ratio is largest where m is small."
     )
 
 
@@ -75,7 +78,8 @@ CLAIM = Claim(
         "None of these models was used in designing the learner. The threshold over its P* is "
         "fitted as a power of v m³ / P*. The exponent is 0 if the threshold follows that P* and 1 "
         "if it follows v m³, and its 95% interval must lie below 1/2. If the threshold is also "
-        "proportional to that P*, its exponent in it is within 0.1 of 1."
+        "proportional to that P*, its exponent in it is within 0.1 of 1. The error bars include "
+        "the resolution of the search."
     ),
     settings=Settings(),
     tiny=Settings([rhm.Model(v=8, m=m, L=3) for m in (2, 4)], grammars=2),
