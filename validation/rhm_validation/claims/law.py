@@ -1,19 +1,26 @@
 """Which law the trained CNN follows: n_c m^L, or P_pooled."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy.stats import t as student
 
 import rhm_theory as rhm
 from rhm_simulations import Learner
 from rhm_simulations.search.thresholds import Search
 from rhm_simulations.workers.runner import Runner
-from rhm_validation.experiments import model_columns, thresholds
+from rhm_validation.claim import Claim
+from rhm_validation.experiments import label, model_columns, thresholds
 from rhm_validation.fits import line
+from rhm_validation.plots.drawing import Drawing
+from rhm_validation.plots.style import GREY, LAW, colour, legend
+from rhm_validation.prose import markdown_table, span
+from rhm_validation.references import DERIVED, RHM
+from rhm_validation.threshold_laws import draw_thresholds, exponent, following
+from rhm_validation.verdicts import Verdict, decisive, interval
 
 PUBLISHED_FACTOR, POOLED_FACTOR = 2.3, 9.3
 """Geometric means of threshold / law over the 201 calibration and forecast models with L ≥ 3."""
@@ -22,6 +29,7 @@ MARGIN = 0.3
 """A series follows a law if the 95% interval of θ lies within this distance of that law's θ."""
 
 FAMILY = "v = m = n_c"
+_POOLED = r"$P_\mathrm{pooled}$"
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,9 @@ class Case:
     protocol: str = "quick"
     widening: int = 1
     """The width, in units of the protocol's default."""
+
+    def __str__(self) -> str:
+        return f"({label(self.model)}; {self.protocol}; {self.grammars} grammars)"
 
     @property
     def learner(self) -> Learner:
@@ -106,23 +117,112 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     return found.join(expected.drop(columns=found.columns, errors="ignore"))
 
 
-def theta(rows: pd.DataFrame) -> tuple[float, float]:
-    """θ in threshold ∝ (n_c m^L)^(1−θ) P_pooled^θ, and the half-width of its 95% interval.
+def _theta(series: str, rows: pd.DataFrame) -> Verdict:
+    """θ in threshold ∝ (n_c m^L)^(1−θ) P_pooled^θ, which is 0 for one law and 1 for the other.
 
-    The published law is θ = 0 and the pooled one θ = 1. The error comes from the scatter of the
-    models about the line, and so includes any bend in it.
+    The error comes from the scatter of the models about the line, and so includes any bend in it.
     """
-    rows, law = rows.dropna(subset="threshold"), rows["p_star_asymptotic"]
-    law = law[rows.index]
-    fit = line(np.log(rows["p_pooled"] / law), np.log(rows["threshold"] / law))
-    return fit.slope, fit.slope_error * student.ppf(0.975, len(rows) - 2)
+    rows = rows.dropna(subset="threshold")
+    fit = line(*(np.log(rows[x] / rows["p_star_asymptotic"]) for x in ("p_pooled", "threshold")))
+    limits, known = (1 - MARGIN, 1 + MARGIN), {"prediction": 1, "freedom": len(rows) - 2}
+    return interval(f"θ along {series}", fit.slope, fit.slope_error, *limits, **known)
 
 
-def outcomes(data: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """Whether each series follows P_pooled. The first series, the family, decides the claim."""
-    for series, rows in data.groupby("series", sort=False):
-        value, reach = theta(rows)
-        if math.isnan(reach) or abs(value - 1) - reach <= MARGIN < abs(value - 1) + reach:
-            yield series, "undecided at these sizes"
-        else:
-            yield series, "holds" if abs(value - 1) <= MARGIN else "not supported"
+def judge(data: pd.DataFrame) -> Iterator[Verdict]:
+    first, *others = (_theta(*each) for each in data.groupby("series", sort=False))
+    yield from (decisive(first), *others)
+
+
+def _reach(series: str, rows: pd.DataFrame) -> tuple[float, float]:
+    """θ, and the half-width of its 95% interval."""
+    found = _theta(series, rows)
+    return found.measurement, found.stderr * student.ppf(0.975, rows["threshold"].count() - 2)
+
+
+def _in_family(data: pd.DataFrame) -> pd.Series:
+    return data["series"].str.startswith(FAMILY)
+
+
+def _family_panel(data: pd.DataFrame, ax: Axes) -> None:
+    rows = data[_in_family(data)]
+    rows = rows.assign(series=rows["series"].str.removeprefix(f"{FAMILY}, "))
+    rows = rows.replace({"series": {FAMILY: "quick"}})
+    quick = rows[rows["series"] == "quick"]
+    for law, style, name in (("p_star_asymptotic", ":", LAW), ("p_pooled", "--", _POOLED)):
+        height = np.exp(np.log(quick["threshold"] / quick[law]).mean())
+        curve = height * quick[law] / quick["p_star_asymptotic"]
+        ax.plot(quick["v"], curve, style, color=GREY, label=f"{name}, height fitted")
+    labels = "$v = m = n_c$, at $L$ = 3", f"threshold / ({LAW})"
+    draw_thresholds(rows, ax, "v", labels, over="p_star_asymptotic", by="series")
+
+
+def _alone_panel(data: pd.DataFrame, ax: Axes) -> None:
+    rows, x = data[~_in_family(data)], "p_pooled / p_star_asymptotic"
+    ends = rows.eval(x).agg(["min", "max"])
+    ax.plot(ends, [PUBLISHED_FACTOR] * 2, ":", color=GREY, label=f"{PUBLISHED_FACTOR} {LAW}")
+    ax.plot(ends, POOLED_FACTOR * ends, "--", color=GREY, label=f"{POOLED_FACTOR} {_POOLED}")
+    labels = f"{_POOLED} / ({LAW})", f"threshold / ({LAW})"
+    draw_thresholds(rows, ax, x, labels, over="p_star_asymptotic", by="series", name="${}$ alone")
+
+
+def _theta_panel(data: pd.DataFrame, ax: Axes) -> None:
+    groups = list(data.groupby("series", sort=False))
+    values, reaches = np.array([_reach(*each) for each in groups]).T
+    names = [x.replace(FAMILY, "family") if FAMILY in x else f"${x}$ alone" for x, _ in groups]
+    ax.axvspan(1 - MARGIN, 1 + MARGIN, color="0.92")
+    for x, style in ((0, ":"), (1, "--")):
+        ax.axvline(x, ls=style, color=GREY)
+    ax.errorbar(values, names, xerr=reaches, fmt="o", color=colour(0))
+    ax.set(xlabel=rf"$\theta$ with its 95% interval (0: {LAW}; 1: {_POOLED})")
+    ax.invert_yaxis()
+
+
+def _default(data: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the network that the forecast is for."""
+    return data[~data["series"].str.startswith(f"{FAMILY},")]
+
+
+def _forecast_panel(data: pd.DataFrame, ax: Axes) -> None:
+    rows = _default(data)
+    low, high = (rows[end] / rows["forecast"] for end in ("low", "high"))
+    ax.vlines(rows["p_star_asymptotic"], low, high, color="0.85", lw=2.5, label="90% interval")
+    ax.axhline(1, color="black", lw=0.5)
+    labels = LAW, "threshold / forecast"
+    draw_thresholds(rows, ax, "p_star_asymptotic", labels, over="forecast", by="series")
+    legend(ax, columns=2)
+
+
+def findings(data: pd.DataFrame) -> str:
+    return ""
+
+
+CLAIM = Claim(
+    name="law",
+    statement="Along m = v = n_c at L = 3, the CNN's threshold follows P_pooled and not n_c m^L.",
+    method=(
+        "This is the family of the original paper, on which n_c m^L is v⁴ and P_pooled grows about "
+        "as v^3.3. The lead came from other tables of this gallery, so both laws' predictions "
+        "were committed first, in law_predictions.csv, and tested on new seeds. Each series is "
+        "fitted by threshold ∝ (n_c m^L)^(1−θ) P_pooled^θ. It follows P_pooled if the 95% "
+        f"interval of θ lies within {MARGIN} of 1. The family with the quick protocol decides. It "
+        "is repeated with the paper protocol and at twice the width, and n_c, L and s are each "
+        "varied alone. Thresholds are interpolated in a bracket of at most 1.3."
+    ),
+    settings=Settings(),
+    tiny=Settings([Case(x, rhm.Model(v=3, m=2, L=3), 2) for x in (FAMILY, "L")]),
+    measure=measure,
+    judge=judge,
+    rivals={"the threshold is a constant times n_c m^L, as published": following("by_published")},
+    draw=lambda _: Drawing(
+        {
+            "family": _family_panel,
+            "alone": _alone_panel,
+            "theta": _theta_panel,
+            "forecast": _forecast_panel,
+        },
+        columns=2,
+    ),
+    findings=findings,
+    references=(DERIVED, RHM),
+    protocol="quick",
+)
