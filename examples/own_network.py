@@ -8,6 +8,7 @@
 # %%
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 from torch import nn
 
 import rhm_simulations as sim
@@ -54,14 +55,15 @@ mine = sim.Learner(
 sweep = {"models": [MODEL], "sizes": {"times_p_star": TIMES_P_STAR}, "grammars": GRAMMARS}
 done = sim.sweep(sweep | {"learners": ["cnn", mine]}, OUT, progress=True)
 thresholds = validation.threshold_table(done)
-print(thresholds[["series", "p_star", "threshold", "low", "high"]].to_string(float_format="%.0f"))
+print(thresholds[["label", "p_star", "threshold", "low", "high"]].to_string(float_format="%.0f"))
 
 # %% [markdown]
 # A sensitivity near 0 means that swapping the synonyms of that level leaves the layer unchanged.
 
 # %%
 with validation.paper_style():
-    validation.plot_learning_curves(done, hue="learner").figure.savefig(OUT / "curves.pdf")
-    figure = validation.plot_invariance(OUT).figure
-    figure.savefig(OUT / "invariance.pdf")
+    validation.plot_learning_curves(done, hue="learner")
+    plt.savefig(OUT / "curves.pdf")
+    validation.plot_invariance(OUT)
+    plt.savefig(OUT / "invariance.pdf")
 print(f"The figures are in {OUT}.")

@@ -98,12 +98,12 @@ def _section(claim: Claim[Any], check: Check) -> str:
     settings = [[f"`{name}`", text] for name, text in settings_text(claim.settings).items()]
     blocks = [
         f"## {claim.name}",
-        f"**{claim.statement}**",
+        f"The claim: **{claim.statement}** Verdict: **{check.outcome}**.",
         f'<img src="{picture}" width="{width}" alt="The figure of {claim.name}">',
         claim.method,
         claim.findings(check.data),
-        f"**{check.outcome.capitalize()}.** The first comparison decides, against the rival that "
-        f"{rival}. Of all {len(check.table)}, {check.count('pass')} pass.",
+        f"The first comparison below decides, against the rival that {rival}. "
+        f"Of all {len(check.table)}, {check.count('pass')} pass.",
         markdown_table(["Comparison", "Measured", "Criterion", "Verdict"], comparisons),
         "<details><summary>Settings, panels, rivals and references</summary>",
         markdown_table(["Setting", "Value"], settings),

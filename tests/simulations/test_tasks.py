@@ -45,7 +45,7 @@ def outcome(task, rhm_command):
         "data": task.examples(MODEL, sim.sample(rhm.Grammar.random(MODEL), 3)).labels.tolist(),
         "history": sim.load_history(task.name)["value"].tolist(),
         "search": found.runs[task.score.column].tolist(),
-        "thresholds": validation.threshold_table(runs).drop(columns="series").to_csv(),
+        "thresholds": validation.threshold_table(runs).select_dtypes("number").to_csv(),
         "methods": validation.methods(runs, **option),
         "axis": validation.plot_learning_curves(runs).get_ylabel(),
         "plan": sim.plan(spec)["bytes"].tolist(),

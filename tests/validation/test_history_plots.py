@@ -128,3 +128,13 @@ def test_invariance_of_a_users_network_is_that_of_the_trained_module(tmp_path):
     sensitivity, error = (list(line.values()) for line in drawn(ax))
     assert sensitivity == pytest.approx(np.ravel(direct))
     assert error == pytest.approx(list(runs["test_error"]))
+
+
+@pytest.mark.parametrize("recorded", [["error"], ["error", "loss"]])
+def test_a_line_is_named_by_its_quantity(recorded):
+    run = sim.train(rhm.Grammar.random(rhm.Model(v=4, m=2, L=2)), 20, record=recorded)
+    ax = validation.plot_history(run, Figure(), labels={"error": "mine"}, colours={"error": "red"})
+    assert "mine" in legend(ax)
+    assert (
+        ax.containers[0 if recorded == ["error"] else legend(ax).index("mine")][0].get_c() == "red"
+    )

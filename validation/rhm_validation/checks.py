@@ -49,8 +49,8 @@ class Check:
     @property
     def verdict(self) -> str:
         """The decisive comparison in one word: "pass", "fail", or "skipped" if it is undecided."""
-        marked = self.table.get("decisive", [])
-        words = set(self.table["verdict"][marked] if any(marked) else self.table["verdict"])
+        marked = self.table.get("decisive", slice(None))  # a released table has no such column
+        words = set(self.table["verdict"][marked])
         return next((word for word in ("fail", "pass") if word in words), "skipped")
 
     @property

@@ -26,7 +26,7 @@ _KERNEL_SIZE, _KERNEL_DEPTH = 6000, 3
 
 class _Rung(NamedTuple):
     learner: Learner | ErrorFunction
-    prediction: Callable[[rhm.Model], float] = lambda _: math.nan
+    prediction: Callable[[Any], float] = lambda _: math.nan
     search: Mapping[str, Any] = {}
 
 
@@ -100,7 +100,8 @@ def ladder_table(
     }
     if not (chosen or own) or RUNGS.keys() & own.keys():
         raise InputError(f"Give a rung, or a learner whose name is none of {', '.join(RUNGS)}.")
-    models, rows, searches = _by_depth(model), [], {}
+    models, searches = _by_depth(model), {}
+    rows: list[dict[str, Any]] = []
     for name, rung in (chosen | {x: _Rung(own[x]) for x in own}).items():
         for each in models:
             bounds = rhm.data_bounds(each, replace=not numbers_inputs(each))
@@ -133,4 +134,6 @@ def _by_depth(model: rhm.Model) -> list[rhm.Model]:
             "The ladder varies the depth of a Model that has one v, m and s for all levels. Give "
             "one, or compare single thresholds with sim.threshold."
         )
-    return [rhm.Model(**model.to_dict() | {"L": L}) for L in range(min(2, model.L), model.L + 1)]
+    sizes = model.to_dict()
+    del sizes["L"]
+    return [rhm.Model(L=L, **sizes) for L in range(min(2, model.L), model.L + 1)]

@@ -96,7 +96,7 @@ def exponent(
     """
     xs, ys = np.log(_values(rows, x)), np.log(_values(rows, f"threshold / ({over})"))
     if len(np.unique(xs)) < 2 or not np.isfinite([xs, ys]).all():
-        return Exponent(*[math.nan] * 5, 0)
+        return Exponent(math.nan, math.nan, math.nan, math.nan, math.nan, 0)
     fit, errors = line(xs, ys), _values(rows, "stderr / threshold").clip(min=1e-6)
     value, spare = (fit.slope, len(xs) - 2) if slope is None else (slope, len(xs) - 1)
     height = np.average(ys - value * xs, weights=None if slope is None else errors**-2)

@@ -47,8 +47,8 @@ def tables_of(grammar: AnyGrammar) -> Tables:
     first = np.cumsum([0, *map(len, laws)])
     kept, alias = map(np.concatenate, zip(*map(_walker, laws), strict=True))
     pairs = np.stack([rules, rules[alias + first[:-1].repeat(np.diff(first))]], axis=1)
-    arrays = np.array(levels), first, np.round(kept * 2**32)
-    return Tables(*(x.astype(np.int64) for x in arrays), np.ascontiguousarray(pairs, np.int32))
+    sizes, first, kept = (np.array(x, np.int64) for x in (levels, first, np.round(kept * 2**32)))
+    return Tables(sizes, first, kept, np.ascontiguousarray(pairs, np.int32))
 
 
 def _walker(law: Array) -> tuple[Array, Array]:

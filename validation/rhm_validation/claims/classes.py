@@ -71,7 +71,12 @@ def findings(data: pd.DataFrame) -> str:
             f"With the {name} protocol the exponent is {overall(rows, 'n_classes')}, and from each "
             f"n_c to the next it is {listed(map(str, steps))}."
         )
-    return f"{' '.join(sentences)} The law n_c m^L would give 1."
+    first = overall(data[data["protocol"] == data["protocol"].iloc[0]], "n_classes")
+    return (
+        f"{' '.join(sentences)} The law n_c m^L would give 1. The deciding exponent is "
+        f"{(first.value - 0.5) / first.stderr:.0f} standard errors above 1/2, so the growth is not "
+        "exactly the root. Only whether it is within 0.1 of that is open."
+    )
 
 
 CLAIM = Claim(

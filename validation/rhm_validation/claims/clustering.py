@@ -77,7 +77,7 @@ def _panel(data: pd.DataFrame, ax: Axes, size: str | None = None) -> None:
 
 def draw(data: pd.DataFrame) -> Drawing:
     varied = [size for size in ("n_classes", "m", "v") if alone(data, size)["model"].nunique() > 1]
-    panels = {"main": _panel, **{size: partial(_panel, size=size) for size in varied}}
+    panels = {"main": partial(_panel), **{size: partial(_panel, size=size) for size in varied}}
     return Drawing(panels, columns=min(2, len(panels)), height=2.3)
 
 

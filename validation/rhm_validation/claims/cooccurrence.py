@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 from functools import partial
 
 import numpy as np
@@ -32,7 +33,7 @@ class Settings:
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     sizes = [rhm.p_star_cooccurrence(model) for model in settings.models]
-    search = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": _TOLERANCE}
+    search: Any = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": _TOLERANCE}
     found = threshold_grid(runner, settings.models, [sim.Learner("cooccurrence")], **search)
     # The error can fall so sharply that all grammars share one bracket, whose width then counts.
     bracket = found["threshold"] * np.log(_TOLERANCE) / np.sqrt(12)

@@ -29,7 +29,7 @@ _TOO_RARE = 0.04
 
 
 def validity(grammar: rhm.Grammar, P: int, batch_size: int, seed: int) -> dict[str, Any]:
-    options = {"batch_size": batch_size, "record": ["validity"], "record_steps": _STEPS}
+    options: Any = {"batch_size": batch_size, "record": ["validity"], "record_steps": _STEPS}
     gpt = sim.Learner("gpt", task="next_token", online=True, test_size=256, **options)
     run = sim.train(grammar, P, seed, learner=gpt)
     if run.status != "converged":
@@ -91,8 +91,8 @@ def _compounding(data: pd.DataFrame) -> pd.DataFrame:
 
 def _by_level(data: pd.DataFrame, ax: Axes, column: str, name: str) -> None:
     for k, (level, rows) in enumerate(data.groupby("level")):
-        values = rows.groupby("P")[column].agg(["mean", "sem"])
-        points(ax, values.index, *values.T.to_numpy(), k, f"level {level}", ls=":", mfc="none")
+        at = rows.groupby("P")[column].agg(["mean", "sem"])
+        points(ax, at.index, at["mean"], at["sem"], k, f"level {level}", ls=":", mfc="none")
     log_axes(ax, "inputs seen $P$", name, log_y=False)
 
 

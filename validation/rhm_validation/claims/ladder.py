@@ -59,8 +59,8 @@ def findings(data: pd.DataFrame) -> str:
     top, em = last.loc["em"], _measured(data, "em")
     fit, others = exponent(em, "prediction"), last["threshold"]
     return (
-        f"At L = {top['L']}, P\\* is {top['p_star']:.0f}, and the bounds are {top['lower']:.0f} and "
-        f"{top['upper']:.0f}. The CNN needs {others['cnn']:.0f} examples, clustering "
+        f"At L = {top['L']}, P\\* is {top['p_star']:.0f}, and the bounds are {top['lower']:.0f} "
+        f"and {top['upper']:.0f}. The CNN needs {others['cnn']:.0f} examples, clustering "
         f"{others['clustering']:.0f}, EM {plus_minus(top['threshold'], top['stderr'], '.0f')} and "
         f"co-occurrence {others['cooccurrence']:.0f}. The last three are told the tree and the "
         "number of symbols. With depth, EM's threshold over P_pooled is "

@@ -196,7 +196,7 @@ def _beside_p_star(data: pd.DataFrame, ax: Axes) -> None:
     for column, name, style in (("p_star", "exact $P^*$", "-"), ("threshold", "threshold", ":")):
         sizes = data.loc[(data["row"] == "threshold") & (data[column] < np.inf), column]
         if len(sizes):
-            ax.vlines(sizes, 0, 1, "black", style, lw=0.8, label=name)
+            ax.vlines(sizes, 0, 1, "black", ls=style, lw=0.8, label=name)
     legend(ax, below=True)
 
 

@@ -45,8 +45,10 @@ class Settings:
 
 
 def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
-    search = {"grammars": settings.grammars, "seed": settings.seed, "tolerance": 1.2}
-    found = threshold_grid(runner, settings.models, [sim.Learner()], **search)
+    models, grammars, seed = settings.models, settings.grammars, settings.seed
+    found = threshold_grid(
+        runner, models, [sim.Learner()], grammars=grammars, seed=seed, tolerance=1.2
+    )
     return found.assign(positions=[x.levels[-1].nodes for x in settings.models])
 
 

@@ -31,6 +31,14 @@ _VARIANTS = {
     "polarity": "controls of like polarity",
 }
 _LOWERED = 0.8
+_DETAILS = """\
+The network averages word vectors of 32 numbers, has a ReLU layer of width 64 and one logit, and is
+trained by Adam to a loss of 0.05. Two words are synonyms if each occurs at least five times and
+WordNet gives both the same commonest sense. A pair is swapped in at most four sentences, so that
+common words do not decide the result. Controls are drawn from the words that have synonyms, within
+a factor 1.5 of the synonym's frequency, and a pair with no control is left out. An unseen word
+keeps its random vector, so one panel uses only words seen in training. The standard error joins
+that over seeds to that over sets of synonyms, and so errs on the large side."""
 
 
 def trained(folder: str, digest: str, sizes: Sequence[int], seed: int) -> dict[str, Any]:
@@ -182,8 +190,7 @@ def findings(data: pd.DataFrame) -> str:
         "its limit were chosen after these data had been seen. That cannot favour the claim, since "
         "this is the one control that shows no effect. But the 95% interval starts at "
         f"{alike['sensitivity'] - 1.96 * alike['stderr']:.3f}, so a slightly higher limit would "
-        "leave the claim undecided, and a small effect is not excluded. "
-        "[Looking inside a network](looking-inside.md#real-text) has the full method."
+        f"leave the claim undecided, and a small effect is not excluded.\n\n{_DETAILS}"
     )
 
 

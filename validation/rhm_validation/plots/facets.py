@@ -6,7 +6,7 @@ else with a marker. So whatever tells two lines apart is always in the figure.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Facets:
         hue = None if hue is None else columns_named(table, "hue", [hue])[0]
         lines = _lines(table, [*cols, *filter(None, [hue])])
         self._phrases = {name: _BREAK.split(name) if name else [] for name in lines.index}
+        self._implied = {*lines["quantity"]} if len({*lines.get("quantity", ())}) == 1 else set()
         self._shared = self._common(lines.index) if hue or cols or brief else []
         panels = self._groups(lines, cols) if cols else [(None, lines.index, [])]
         across = len(_groups(lines, cols[-1:])) if len(cols) > 1 else None
@@ -113,10 +114,22 @@ class Facets:
             whole = {name: _wrapped(x, _LETTERS) for name, x in self._phrases.items()}
             return looks(self.axes[0], whole, colours, labels, whole)
         keys = {name: text or "others" for name, text in rest.items()}
-        chosen = looks(self.axes[0], keys.values(), colours, labels)
+        given = (self._rekeyed(x, keys) for x in (colours, labels))
+        chosen = looks(self.axes[0], keys.values(), *given)
         for look in chosen.values() if len(chosen) > 1 or labels is not None else ():
             self._key(look)
         return {name: chosen[key]._replace(label=None) for name, key in keys.items()}
+
+    def _rekeyed(self, given: BySeries, keys: dict[str, str]) -> BySeries:
+        """A dict may also name a line by any of its phrases that tell it from the others."""
+        if not isinstance(given, Mapping):
+            return given
+        renamed = {}
+        for text, value in given.items():
+            wanted = {*_BREAK.split(str(text))} - self._implied
+            fits = {key for name, key in keys.items() if wanted <= {*self._phrases[name]}}
+            renamed[fits.pop() if len(fits) == 1 and text not in keys.values() else text] = value
+        return renamed
 
     def _by_hue(
         self, hue: str, hues: list[Any], rest: dict[str, str], colours: BySeries, labels: BySeries

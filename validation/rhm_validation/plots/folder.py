@@ -43,7 +43,7 @@ def run_figures(
         found, here = threshold_table(rows), _names(rows)
         placed = set(found["series"][np.isfinite(found["p_star"])])
         steps, every = task_named(task).score.has_steps, set(here.values())
-        chosen = {"against": against} if against and not steps else {}
+        chosen: dict[str, Any] = {"against": against} if against and not steps else {}
         prefix = "" if task_named(task) is CLASS else f"{task}_"
         figures: dict[str, tuple[Callable[..., Axes], set[str]]] = {
             f"{prefix or 'learning_'}curves": (plot_learning_curves, every),

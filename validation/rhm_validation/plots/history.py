@@ -62,8 +62,8 @@ def plot_history(
     logarithmic axis, and is left out. The test loss of token prediction is drawn over the exact
     optima.
 
-    Unless you give axes, unlike quantities get panels of their own, and so do series and levels
-    where a panel would hold more than ten lines. The other options are those of
+    Unless you give axes, colours or labels, unlike quantities get panels of their own, and so do
+    series and levels where a panel would hold more than ten lines. The other options are those of
     `plot_learning_curves`. By default the colour shows P, if the sizes differ.
 
     Parameters
@@ -96,7 +96,7 @@ def plot_history(
     if lines["value"].isna().any():
         names = "; ".join(lines["name"][lines["value"].isna()].unique())
         warnings.warn(f"These lines have gaps where a run has no value: {names}.", stacklevel=3)
-    if is_new(ax):
+    if is_new(ax) and colours is labels is None:
         cols = _panels(lines.drop_duplicates("name"), cols, hues)
     facets = Facets(lines, ax, hue, cols, colours, labels, brief=True)
     for rows, panel in facets:

@@ -1,6 +1,6 @@
 """The picture of the ladder. Each line is named at its end, and the legend explains the styles."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ _NAMES = {
     "cooccurrence": ("co-occurrence", "its own $P^*$"),
     "ntk": ("lazy kernel", "lazy theory"),
 }
-_BAND = {"lw": 4, "alpha": 0.22, "solid_capstyle": "butt", "zorder": 1}
-_ARROW = {"ls": "", "marker": r"$\uparrow$", "ms": 8, "mew": 0.4}
+_BAND: dict[str, Any] = {"lw": 4, "alpha": 0.22, "solid_capstyle": "butt", "zorder": 1}
+_ARROW: dict[str, Any] = {"ls": "", "marker": r"$\uparrow$", "ms": 8, "mew": 0.4}
 _APART, _LINE_HEIGHT = 0.035, 0.055  # in levels, and as a share of the axes
 
 

@@ -187,8 +187,8 @@ def _thresholds(ax: Axes, rows: pd.DataFrame, look: Look) -> None:
         # The series' marker is at the bound, and the arrow starts from it.
         ax.plot(some["unit"], some["bound"], ls="", ms=2.5, **look.style)
         shift = offset_copy(ax.transData, ax.figure.figure, 0, 6 - 12 * ("upper" in kind), "points")
-        arrow = _ARROWS[kind] | {"color": look.colour, "transform": shift, "clip_on": False}
-        ax.plot(some["unit"], some["bound"], **arrow)
+        place: dict[str, Any] = {"color": look.colour, "transform": shift, "clip_on": False}
+        ax.plot(some["unit"], some["bound"], **_ARROWS[kind], **place)
         note(ax, kind, color=GREY, **_ARROWS[kind])
     for step, *place in zip(rows["step"], x, size.fillna(rows["bound"]), strict=True):
         if pd.notna(step) and np.isfinite(place).all():
