@@ -23,7 +23,10 @@ def limits(source: Source, replace: bool) -> Part:
     else:
         part.content["data_bounds"] = {**vars(found), "level": _LEVEL, "method": "rigorous"}
         upper = number(found.upper) if found.upper < math.inf else "not known: too few inputs"
-        part.text.append(f"\nData for a mean error of {_LEVEL} times chance (rigorous bounds):")
+        part.text.append(
+            f"\nData for an error of {_LEVEL} times chance, as a mean over grammars\n"
+            f"(rigorous bounds, {'with' if replace else 'without'} replacement):"
+        )
         rows = {"every learner needs": number(found.lower), "enough for some learner": upper}
         part.text.append(facts(rows))
     with suppress(rhm.InputError):

@@ -13,15 +13,16 @@ from rhm_theory.support.inputs import InputError
 def p_star_cooccurrence(model: Sizes) -> float:
     """The P* of the counts by which the learner "cooccurrence" groups patches.
 
-    They count a patch against the symbol above its sibling. They are scarcest just below the
-    class, where an input has one set of siblings. This is the P at which their noise there equals
-    their signal, both as exact means over grammars. It does not depend on L, and tends to
-    n_c m² / (1 − f), where f = n_c m / v^s is the share of the tuples that the classes use. It is
-    infinite where f = 1.
+    Once the siblings are rightly grouped, those count a patch against the symbol above its sibling.
+    They are scarcest just below the class, where an input has one set of siblings. This is the P
+    at which their noise there equals their signal, both as exact means over grammars. It does not
+    depend on L, and tends to n_c m² / (1 − f), where f = n_c m / v^s is the share of the tuples
+    that the classes use. It is infinite where f = 1.
 
-    The learner's threshold is expected to follow it only up to a factor. The model needs equally
-    likely rules, one v, m and s, and L ≥ 2. Above L = 2 it needs n_c ≥ v, since with fewer
-    classes a lower level can be the harder one.
+    Its link to the learner's threshold is measured, and not derived. It does not see grammars in
+    which two symbols have the same siblings, on which the learner fails at any size. The model
+    needs equally likely rules, one v, m and s, and L ≥ 2. Above L = 2 it needs n_c ≥ v, since with
+    fewer classes a lower level can be the harder one.
     """
     if not isinstance(model, Model) or not model.uniform:
         raise InputError(

@@ -85,15 +85,15 @@ def drop_rounding(after: Array, before: Array) -> Array:
     """
     if after.dtype == object:
         return after
-    size_after, size_before = (np.abs(x).max(axis=(-2, -1), keepdims=True) for x in (after, before))
-    kept = size_after > 1e-13 * size_before
-    require_normal(size_after, kept)
-    return np.where(kept, after, 0.0)
+    size = abs(after).max(axis=(-2, -1), keepdims=True)
+    kept = size > 1e-13 * abs(before).max(axis=(-2, -1), keepdims=True)
+    require_normal(size, kept)
+    return after if kept.all() else np.where(kept, after, 0.0)
 
 
 def require_normal(sizes: Array, nonzero: Array) -> None:
     """Refuse floats that have underflowed, among those whose true value is `nonzero`."""
-    if sizes.dtype != object and np.any(nonzero & (sizes < sys.float_info.min)):
+    if sizes.dtype != object and (nonzero & (sizes < sys.float_info.min)).any():
         raise InputError(
             "The result, below 10^-308, is beyond the range of a float. "
             "Lower L or m, or call the function with exact=True."
@@ -105,7 +105,7 @@ def split_scale(table: Array) -> tuple[Array, Fraction]:
     if table.dtype == object:
         return table, Fraction(1)
     _, exponent = math.frexp(np.abs(table).max())
-    return np.ldexp(table, -exponent), Fraction(2) ** exponent
+    return np.ldexp(table, -exponent), Fraction(1 << max(exponent, 0), 1 << max(-exponent, 0))
 
 
 def squared_norm(table: Array) -> Fraction:

@@ -21,6 +21,7 @@ class Store:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.runs = self.folder / "runs"
+        self._runs = os.fspath(self.runs)
         self._checked_inputs: set[str] = set()
 
     def prepare(self) -> "Store":
@@ -32,7 +33,7 @@ class Store:
         """The record, or None if its file is missing or damaged."""
         try:
             # Building a Path would take as long as reading the file.
-            with open(f"{self.runs}/{key}.json", "rb", buffering=0) as stream:  # noqa: PTH123
+            with open(f"{self._runs}/{key}.json", "rb", buffering=0) as stream:  # noqa: PTH123
                 return self._parsed(stream.read(), key)
         except OSError:
             return None
@@ -129,7 +130,7 @@ class Store:
 
     def _parsed(self, text: bytes, key: str) -> Record | None:
         try:
-            record: Record = json.loads(text)
+            record: Record = json.loads(text.decode())
             newer = record["format"] == FORMAT and record["version"] > VERSION
             if not newer and _whole(record, key):
                 return record

@@ -8,7 +8,6 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
 from typing import Any, Self
 
 from rhm_simulations.tasks.base import Task
@@ -71,7 +70,7 @@ class RunSpec:
         others, settings = dict(stored), dict(stored["learner"])
         del others["learner"]
         return cls(
-            model=_model(json.dumps(others.pop("model"))),
+            model=_model(others.pop("model")),
             origin=others.pop("origin"),
             learner=settings.pop("name"),
             settings=settings,
@@ -94,9 +93,14 @@ class RunSpec:
 _OPTIONAL = ("grammar", "data_seed", "network_seed", "identity", "may_overlap")
 
 
-@lru_cache(maxsize=4096)
-def _model(text: str) -> Sizes:
-    return sizes_from(json.loads(text))
+_MODELS: dict[str, Sizes] = {}
+
+
+def _model(stored: Any) -> Sizes:
+    """Thousands of runs share a model, which is slow to build and check."""
+    if (model := _MODELS.get(text := repr(stored))) is None:
+        model = _MODELS[text] = sizes_from(stored)
+    return model
 
 
 @dataclass(frozen=True)
@@ -153,9 +157,13 @@ class RunResult(Scores):
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{name: value for name, value in stored.items() if name in _RESULT_FIELDS})
+        if not stored.keys() <= _RESULT_FIELDS:
+            stored = {name: stored[name] for name in stored.keys() & _RESULT_FIELDS}
+        return cls(**stored)
 
     def columns(self) -> dict[str, Any]:
+        if not (self.level_losses or self.step_p_stars):
+            return vars(self)
         floors = {f"floor_{level}": loss for level, loss in enumerate(self.level_losses or ())}
         sizes = enumerate(self.step_p_stars or (), 1)
         return {**vars(self), **floors, **{f"step_p_star_{k}": x or math.inf for k, x in sizes}}
@@ -170,4 +178,4 @@ def has_scores(result: Mapping[str, Any], task: str | None) -> bool:
     """Whether a stored result has a status, and the scores that this status promises."""
     if result.get("status") not in USABLE:
         return isinstance(result.get("status"), str)
-    return all(type(x) in (int, float) for x in task_named(task).scores_of(result))
+    return {*map(type, task_named(task).scores_of(result))} <= {int, float}

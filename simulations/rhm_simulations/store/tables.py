@@ -138,7 +138,7 @@ def _versions(record: Record) -> str | None:
     """Those that made the run. An import's record has only those that read it."""
     if record["kind"] == "imported" or not isinstance(known := record.get("libraries"), dict):
         return None
-    return ", ".join(f"{name} {version}" for name, version in known.items())
+    return ", ".join(map("{} {}".format, known, known.values()))
 
 
 def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def brief_settings(source: Source | None, seed: int) -> Settings | None:
         model = model_of(source)
         if not has_lazy_theory(model, "cnn") or model.log10_p_max < 4 or model.d > 27:
             return None
-    models = [source] if source else [MODELS[0], MODELS[-1]]
+    models = [source] if source else [MODELS[0], rhm.Model(v=4, m=16, s=3, L=2)]
     return Settings(models, models, sizes=(128, 256, 512), grammars=5, seed=seed, levels=())
 
 

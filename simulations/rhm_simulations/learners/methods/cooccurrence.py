@@ -2,7 +2,8 @@
 
 The learner knows the sizes of the tree, and no rule. At each level it counts the pairs of sibling
 patches, groups the patches by those counts, and rewrites the inputs with the groups as symbols.
-At the top, each tuple takes its most frequent label.
+At the top, each tuple takes its most frequent label. Two symbols that have the same siblings are
+never told apart, at any P. That is common where v is small and f is near 1.
 """
 
 from collections.abc import Iterator
@@ -30,8 +31,9 @@ class Cooccurrence(Method):
         require_tree(model, "Co-occurrence")
         if model.L > 1 and fills_tuples(model.levels[0]):
             raise InputError(
-                "The classes' rules use every tuple (f = 1), so siblings are independent, and "
-                'co-occurrence has no signal. Lower m, or give learner="clustering" or "em".'
+                f"In ({model}) the classes' rules use every tuple (f = 1), so siblings are "
+                "independent, and co-occurrence has no signal. Lower m, or give "
+                'learner="clustering" or "em".'
             )
 
     def first_size(self, model: Sizes, p_star: float) -> float:
@@ -78,6 +80,8 @@ def _kept(level: Tier, seen: int) -> int:
 def _synonyms(families: Array, level: Tier) -> Array:
     """Each patch's group, from rows of sibling patches. One left out gets a symbol of its own."""
     seen = np.bincount(families.ravel())
+    if len(seen) <= level.parents and level.rules == level.parents:
+        return np.arange(len(seen))  # there are no synonyms to find
     n = _kept(level, len(seen))
     rank = np.argsort(np.argsort(-seen, kind="stable")).clip(max=n)
     pairs = (left * (n + 1) + right for left, right in permutations(rank[families].T, 2))
