@@ -93,3 +93,9 @@ def test_a_refusal_names_a_learner_that_works(name):
 def test_cooccurrence_says_where_it_has_no_signal():
     with pytest.raises(rhm.InputError, match=r'no signal.*"em"'):
         sim.threshold(rhm.Model(v=4, m=4, L=3), learner="cooccurrence", workers=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cooccurrence_merges_nothing_where_there_are_no_synonyms(seed):
+    grammar = rhm.Grammar.random(rhm.Model(v=8, m=1, L=3), seed)
+    assert sim.train(grammar, 300, learner="cooccurrence", replace=True).test_error == 0

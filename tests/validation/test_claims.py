@@ -32,7 +32,7 @@ def failures(check):
 
 def test_every_module_is_registered():
     modules = {module.name for module in pkgutil.iter_modules(claims.__path__)}
-    assert modules == {*CLAIMS, "law"}  # its table is still being measured
+    assert modules == {*CLAIMS}
 
 
 @pytest.mark.parametrize("name", FIGURES)

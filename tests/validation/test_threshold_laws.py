@@ -6,6 +6,8 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import linregress
 
+from paper_figures.gallery import committed_table
+from rhm_validation import Check
 from rhm_validation.threshold_laws import alone, draw_thresholds, exponent, following, overall
 
 SIZES = np.array([2.0, 4, 8, 16])
@@ -57,3 +59,15 @@ def test_a_series_in_one_size_is_found_among_others_and_measured_from_end_to_end
     mixed = pd.concat([rows.head(2).assign(m=5, threshold=99.0), rows[::-1]])
     fit = overall(alone(mixed, "n_classes"), "n_classes")
     assert fit[:2] == pytest.approx((1, 0.01 * 2**0.5 / np.log(8)))
+
+
+def test_the_law_was_predicted_before_it_was_measured_and_each_law_rejects_the_other():
+    measured, before = committed_table("law"), committed_table("law_predictions")
+    assert len(measured.merge(before, on=["series", "model", "protocol", "width"])) == len(measured)
+    both = measured.merge(before, on=["series", "model"], suffixes=("", "_before"))
+    for name in ("by_published", "by_pooled", "forecast"):
+        np.testing.assert_allclose(both[name], both[f"{name}_before"])
+    assert {*committed_table("calibration"), "protocol", "width"} <= {*measured}
+    for name, verdicts in (("by_published", {"fail"}), ("by_pooled", {"pass"})):
+        exact = following(name)(measured).groupby("series").filter(lambda rows: len(rows) > 2)
+        assert {*Check.from_data("law", exact).table["verdict"]} == verdicts

@@ -16,7 +16,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.experiments import label, model_columns, thresholds
 from rhm_validation.fits import line
 from rhm_validation.plots.drawing import Drawing
-from rhm_validation.plots.style import GREY, LAW, colour, legend
+from rhm_validation.plots.style import GREY, LAW, SIZE_AXES, colour, legend
 from rhm_validation.prose import markdown_table, span
 from rhm_validation.references import DERIVED, RHM
 from rhm_validation.threshold_laws import draw_thresholds, exponent, following
@@ -192,8 +192,49 @@ def _forecast_panel(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax, columns=2)
 
 
+def _summary(name: str, rows: pd.DataFrame) -> list[str]:
+    apart = rows["p_pooled"] / rows["p_star_asymptotic"]
+    size = next(x for x in SIZE_AXES if rows[x].nunique() > 1)
+    value, reach = _reach(name, rows)
+    return [
+        name,
+        span(rows[size], "g"),
+        f"{apart.max() / apart.min():.1f}",
+        span(rows["threshold"] / rows["p_star_asymptotic"]),
+        span(rows["threshold"] / rows["p_pooled"]),
+        f"{value:.2f} ({value - reach:.2f} to {value + reach:.2f})",
+    ]
+
+
 def findings(data: pd.DataFrame) -> str:
-    return ""
+    series = dict(iter(data.groupby("series", sort=False)))
+    series["L, without L = 2"] = series["L"].query("L > 2")
+    headings = ["Series", "Range", "The laws differ by", "Over n_c m^L", "Over P_pooled", "θ (95%)"]
+    table = markdown_table(headings, [_summary(*each) for each in series.items()])
+    quick, paper, wide = (series[FAMILY + x] for x in ("", ", paper", ", twice as wide"))
+    pooled = exponent(quick.assign(threshold=quick["p_pooled"]), "v").value
+    widened = (wide.set_index("v")["threshold"] / quick.set_index("v")["threshold"]).dropna()
+    tested = _default(data)
+    errors = np.log(tested["threshold"] / tested["forecast"])
+    inside = tested["threshold"].between(tested["low"], tested["high"])
+    worst = tested.loc[errors.abs().idxmax()]
+    return f"""\
+{table}
+
+Along the family the threshold's exponent in v is {exponent(quick, "v")} with the quick protocol,
+where P_pooled has {pooled:.2f} and n_c m^L has 4. With the paper protocol, which stops at
+v = {paper["v"].max()}, it is {exponent(paper, "v")}. Twice the width multiplies the threshold by
+{span(widened, ".2f")}.
+
+P_pooled is no general law of the CNN: its factor differs between the series, and it misses the
+growth with s. At L = 2 it is not expected to hold, because pooling needs m^(L−1) well above v,
+and s = 2 allows at most m = v. There the threshold [follows P*](#prefactor) instead, which we
+have not derived. The row without L = 2 was added after the data were seen, and is not judged.
+
+The forecast was not refitted. On the {len(tested)} rows with the default network, the rms of
+ln(threshold / forecast) is {np.sqrt((errors**2).mean()):.2f}, and {inside.sum()} lie inside its 90%
+interval. It is furthest off at {worst["model"]}, where the threshold is
+{worst["threshold"] / worst["forecast"]:.2f} times the forecast."""
 
 
 CLAIM = Claim(
