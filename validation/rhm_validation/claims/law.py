@@ -42,7 +42,8 @@ class Case:
     """The width, in units of the protocol's default."""
 
     def __str__(self) -> str:
-        return f"({label(self.model)}; {self.protocol}; {self.grammars} grammars)"
+        wider = f"; width × {self.widening}" * (self.widening > 1)
+        return f"({label(self.model)}; {self.protocol}{wider}; {self.grammars} grammars)"
 
     @property
     def learner(self) -> Learner:
@@ -173,7 +174,7 @@ def _theta_panel(data: pd.DataFrame, ax: Axes) -> None:
     for x, style in ((0, ":"), (1, "--")):
         ax.axvline(x, ls=style, color=GREY)
     ax.errorbar(values, names, xerr=reaches, fmt="o", color=colour(0))
-    ax.set(xlabel=rf"$\theta$ with its 95% interval (0: {LAW}; 1: {_POOLED})")
+    ax.set(xlabel=rf"$\theta$ with its 95% interval (0: {LAW}; 1: {_POOLED})", xlim=(-1.5, 2.5))
     ax.invert_yaxis()
 
 
@@ -183,13 +184,13 @@ def _default(data: pd.DataFrame) -> pd.DataFrame:
 
 
 def _forecast_panel(data: pd.DataFrame, ax: Axes) -> None:
-    rows = _default(data)
+    rows = _default(data).replace({"series": {FAMILY: "family", "n_c": "$n_c$"}})
     low, high = (rows[end] / rows["forecast"] for end in ("low", "high"))
     ax.vlines(rows["p_star_asymptotic"], low, high, color="0.85", lw=2.5, label="90% interval")
     ax.axhline(1, color="black", lw=0.5)
     labels = LAW, "threshold / forecast"
     draw_thresholds(rows, ax, "p_star_asymptotic", labels, over="forecast", by="series")
-    legend(ax, columns=2)
+    legend(ax, below=True, columns=3)
 
 
 def _summary(name: str, rows: pd.DataFrame) -> list[str]:

@@ -213,7 +213,7 @@ def _low_errors(data: pd.DataFrame, ax: Axes) -> None:
     ax.axhspan(1 / FACTOR, FACTOR, color="0.92", lw=0, zorder=0)
     ax.axhline(1, color="black", zorder=1)
     log_axes(ax, "predicted relative error", "measured over predicted", log_y=False)
-    ax.set_title("CNN kernel at low errors; pale bars span single grammars")
+    ax.set_title("CNN kernel; pale bars: single grammars")
     legend(ax)
 
 

@@ -59,7 +59,8 @@ class Drawing:
         for letter, ax in (
             zip(ascii_lowercase, axes.values(), strict=False) if len(axes) > 1 else ()
         ):
-            ax.set_title(letter, loc="left", fontweight="bold")
+            clear_of_the_title = -0.12 if len(ax.get_title()) > 30 else 0
+            ax.set_title(letter, loc="left", x=clear_of_the_title, fontweight="bold")
         if self.legend_columns:
             _share_legend(figure, [axes[name] for name in self.panels], self.legend_columns)
         return figure
