@@ -75,8 +75,8 @@ def forecast(model: Sizes) -> Forecast:
     """
     if not isinstance(model, Model):
         raise InputError(
-            f"The forecast is for the random grammars of a Model, and got a {type(model).__name__}."
-            " Give a Model, such as an RHM's grammar.model."
+            "The forecast is for the random grammars of a Model, and not for one grammar or "
+            "another family. Give a Model, such as an RHM's grammar.model."
         )
     if not has_forecast(model):
         raise InputError(

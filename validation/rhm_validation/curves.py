@@ -13,7 +13,7 @@ import pandas as pd
 
 import rhm_theory as rhm
 from rhm_simulations.search.bracket import Crossing, crossing
-from rhm_simulations.search.crossings import Combined, combined
+from rhm_simulations.search.crossings import combined
 from rhm_simulations.store.labels import model_in, series_names
 from rhm_simulations.store.tables import load_runs, run_table, setting_columns
 from rhm_simulations.tasks.base import Target, Task
@@ -38,7 +38,7 @@ _ABOUT = [
     *("series_id", "label", "model", "v", "m", "s", "L", "n_classes", "sparsity", "placement"),
     *("family", "origin", "learner", "settings", "task"),
 ]
-_WORKING = ("own_grammar", "score", "last_score", "name", "common")
+WORKING = ("own_grammar", "score", "last_score", "name", "common")
 """The columns that this module adds to a table of runs."""
 _MOST_GRIDS = 50
 
@@ -111,7 +111,7 @@ def labelled_runs(given: Runs) -> pd.DataFrame:
 
 
 def _settings(runs: pd.DataFrame) -> list[str]:
-    return [name for name in setting_columns(runs) if name not in _WORKING]
+    return [name for name in setting_columns(runs) if name not in WORKING]
 
 
 def _described(summary: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
@@ -222,11 +222,12 @@ class _Estimate:
 
     def row(self, overlap: bool) -> tuple[Any, ...]:
         found, count = combined(self.crossings), len(self.crossings)
-        around = combined([Crossing(x.above, x.below, None) for x in self.crossings])
-        bounds: Combined = found if found.threshold is None else around
+        bounds = combined([Crossing(x.above, x.below, None) for x in self.crossings])
         notes = [] if self.by_grammar else ["The runs have no curve by grammar."]
         if self.by_grammar and (missing := sum(x.estimate is None for x in self.crossings)):
             notes.append(f"No crossing for {missing} of {count} grammars.")
+        if any(x.below and not x.above for x in self.crossings):
+            notes.append("A curve starts below the level, so add smaller sizes.")
         if self.left_out:
             notes.append(f"Left out {self.left_out} grammar(s) that were run at one size only.")
         return (

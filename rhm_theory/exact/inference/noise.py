@@ -89,7 +89,7 @@ def critical_noise(source: Source, *, noise: str = "mask", seed: int = 0) -> flo
         middle = (low + high) / 2
         remembers = _remembers(levels, kind, middle, np.random.default_rng(seed))
         low, high = (middle, high) if remembers else (low, middle)
-    return (low + high) / 2 if low else 0.0
+    return round((low + high) / 2, 3) if low else 0.0
 
 
 def _levels(source: Source, seed: int) -> Iterator[Rules]:

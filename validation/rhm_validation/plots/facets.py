@@ -7,6 +7,7 @@ else with a marker. So whatever tells two lines apart is always in the figure.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from matplotlib.figure import Figure
 
 from rhm_simulations.store.labels import label, model_in
 from rhm_theory.support.inputs import InputError, one_of
+from rhm_validation.curves import WORKING
 from rhm_validation.plots.legends import LegendChoice, add_legend
 from rhm_validation.plots.looks import BySeries, Look, by_name, looks
 from rhm_validation.plots.style import GREY, marker, model_text
@@ -25,6 +27,7 @@ Where = Axes | Iterable[Axes] | Figure | None
 Columns = str | Sequence[str] | None
 
 _BREAK = re.compile(r", (?![^\[(]*[\])])| (?=\(test may|\[\d+\]$)")
+_INTERNAL = (*WORKING, "unit", "units")
 _ORDERED = ("P", "layer")
 _NAMES = ("label", "series", "series_id", "against", "units")  # the lines' names stand for these
 _PANEL_WIDTH, _PANEL_HEIGHT = 0.28, 0.23  # inches for each point of the font's size
@@ -164,7 +167,7 @@ class Facets:
 
 def columns_named(table: pd.DataFrame, option: str, given: Columns) -> list[str]:
     names = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    known = [str(x) for x in table]
+    known = [str(x) for x in table if x not in _INTERNAL or x in names]
     return [x if x in known else one_of(f"column for {option}", x, known) for x in names]
 
 
@@ -278,6 +281,8 @@ def _tidy(axes: Sequence[Axes]) -> None:
         limits = [x for ax in alike for x in ax.get_ylim()]
         for ax in alike:
             ax.set_ylim(min(limits), max(limits))
+            ax.yaxis.set_major_locator(copy(alike[0].yaxis.get_major_locator()))
+            ax.yaxis.set_major_formatter(copy(alike[0].yaxis.get_major_formatter()))
     for ax, before in reversed(list(zip(axes[1:], axes, strict=False))):
         spec = ax.get_subplotspec()
         if spec and not spec.is_first_col() and ax.get_ylabel() == before.get_ylabel():

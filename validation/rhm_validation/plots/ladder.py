@@ -53,11 +53,13 @@ def draw_ladder(data: pd.DataFrame, ax: Axes) -> None:
     ax.fill_between(*_steps(theory, "lower"), ax.get_ylim()[0], color=GREY, alpha=0.15, lw=0)
     _name_the_ends(names, ax)
     key = {
-        "measured": Line2D([], [], marker="o", color=GREY),
+        "measured, ± 1 standard error": Line2D([], [], marker="o", color=GREY),
         "predicted": Line2D([], [], color=GREY, **_BAND),
     }
     if (data["threshold"].isna() & data["at_least"].notna()).any():
         key["needs more than this"] = Line2D([], [], color=GREY, **_ARROW)
+    if not np.isfinite(theory["upper"]).any():
+        key["no upper bound: too few inputs"] = Line2D([], [], ls="")
     if left_out:
         key[f"no threshold: {', '.join(left_out)}"] = Line2D([], [], ls="")
     ax.legend(key.values(), key.keys(), loc="upper left")

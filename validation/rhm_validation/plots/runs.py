@@ -251,6 +251,7 @@ def _curves(ax: Axes, runs: pd.DataFrame, chosen: Mapping[str, Look]) -> None:
     for shown, text in (
         (len(stopped), "crosses: not converged"),
         (apart, "thin lines: one grammar"),
+        (runs["common"][drawn].any(), "means: only the grammars that share their sizes"),
     ):
         if shown:
             note(ax, text)
