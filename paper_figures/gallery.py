@@ -26,7 +26,7 @@ synonyms. Each claim in it has an experiment, a figure and one decisive comparis
 decides whether it **holds**, is **not supported** or is **undecided at these sizes**. A comparison
 of 95% intervals is undecided when the interval straddles its limit. Each claim also names its most
 plausible rival: the tests replace the measurements by what that rival predicts, and check that the
-decisive comparison then fails. The other comparisons are listed where they do not pass.
+claim then no longer holds. The other comparisons are listed where they do not pass.
 
 {summary}
 
@@ -52,15 +52,15 @@ with validation.paper_style():  # the fonts and size of a one-column figure
 In a checkout of the project, these commands redraw the pictures and rewrite this page:
 
 ```bash
-python -m paper_figures                      # all, from paper_figures/tables/, in seconds
+python -m paper_figures                      # all, from paper_figures/tables/, in a minute
 python -m paper_figures shallow --pdf        # one by name, as PDF too; it prints its verdicts
 python -m paper_figures shallow --recompute  # run its experiment first, resumably
 ```
 
 Most experiments take seconds or minutes on two cores. `sample_complexity`, `classes`, `staircase`
-and `forecast` take 10 to 30 minutes each. `real_text` needs
-[outside data](looking-inside.md#real-text); without them, recomputing all the figures skips it and
-says so.
+and `forecast` take 10 to 30 minutes each. `law` takes hours, so `python -m paper_figures.law` measures
+only the rows that its table lacks. `real_text` needs [outside data](looking-inside.md#real-text);
+without them, recomputing all the figures skips it and says so.
 
 Solid lines are theory, fits are labelled, and dotted lines only join points. On learning curves,
 the grey level is 0.1 of chance, which defines the threshold. Bars are one standard error. Networks

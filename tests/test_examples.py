@@ -51,7 +51,7 @@ def test_journal_figure(example):
 def test_own_network(example):
     names = example("own_network", MODEL="rhm.Model(4, 4, L=2)", TIMES_P_STAR=[1, 2], GRAMMARS=1)
     assert [x.split()[-1] for x in names["thresholds"]["series"]] == ["cnn", "patch_perceptron"]
-    assert len(names["figure"].axes) == 4 and (names["OUT"] / "invariance.pdf").exists()
+    assert all((names["OUT"] / f"{x}.pdf").exists() for x in ("curves", "invariance"))
 
 
 def test_token_prediction(example):

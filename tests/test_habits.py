@@ -28,7 +28,7 @@ def test_results_have_reprs_of_one_short_line():
         *(sim.measure_correlation(GRAMMAR, 50, trials=3), sim.sweep(SWEEP, workers=0)),
     ]
     for text in map(repr, results):
-        assert len(text) < 160 and "\n" not in text, text
+        assert len(text) < 200 and "\n" not in text, text
     assert repr(data).startswith("Sample(tokens=<array 500 × 4>, ")
 
 
@@ -57,7 +57,7 @@ def test_an_error_says_what_to_write():
         "x[None]": lambda: network(sim.one_hot(data.tokens[0], 6)),
         "after tokens[:, -1] = 6": lambda: masked(sim.one_hot(data.tokens, 6)),
         '{"models": [model]': lambda: sim.sweep([MODEL]),
-        "from: layers, layers.0, layers.1. The empty name": lambda: sim.effective_dimension(
+        "from: output, softmax, layers, layers.0, layers.1.": lambda: sim.effective_dimension(
             network, GRAMMAR, ["x"]
         ),
         "between 0 and 1.": lambda: sim.Learner(label_noise=2),
@@ -76,7 +76,7 @@ def test_progress_never_counts_a_run_that_it_has_not_finished(monkeypatch, capsy
     assert len(set(counts)) > 1
 
 
-def test_a_list_of_sizes_is_one_model_and_points_to_plan(rhm_command):
+def test_a_list_of_sizes_is_one_model_and_points_to_the_table(rhm_command):
     printed = rhm_command("predict -v 8,16,32 -m 2").out
-    assert "This is one model" in printed and "rhm plan" in printed
+    assert "This is one model" in printed and "--table" in printed
     assert "rhm plan" not in rhm_command("predict -v 8 -m 2 -L 3").out

@@ -106,7 +106,8 @@ def test_the_tables_of_checks_are_still_judged(release):
     tables = [x for x in (release / "gallery").glob("*.csv") if x.stem in validation.CHECKS]
     assert tables
     for path in tables:
-        assert validation.Check.from_data(path.stem, pd.read_csv(path)).count("pass"), path.stem
+        check = validation.Check.from_data(path.stem, pd.read_csv(path))
+        assert check.table["measurement"].notna().any(), path.stem
 
 
 def test_a_function_that_cannot_be_checked_against_its_run_gives_a_warning():

@@ -108,6 +108,8 @@ def command(
         table(rows, headings),
         "From and to are a 95% interval over grammars or, for one curve, the sizes around it.",
         "At least and at most are geometric means of the sizes around each grammar's crossing.",
+        *["Where there is no threshold they bound it, using those crossings that were found."]
+        * bool(found["threshold"].isna().any()),
         *(
             f"{row['series']}{f', step {step}' if (step := row['step']) else ''}: {row['note']}"
             for row in rows

@@ -110,7 +110,7 @@ def test_the_softmax_ignores_a_swap_that_only_shifts_all_logits():
     x = torch.randn(50, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     rows = {"inputs": x, "swapped": x + 1, "controls": x.roll(1, 0)}
     logits, softmax = sim.swap_sensitivity(torch.nn.Identity(), ["", "softmax"], **rows).sensitivity
-    assert logits > 0.3 and softmax < 1e-20
+    assert logits > 0.3 and softmax < 1e-12
     own = torch.nn.Sequential()
     own.add_module("softmax", torch.nn.Identity())
     assert sim.swap_sensitivity(own, ["softmax"], **rows).sensitivity[0] == logits

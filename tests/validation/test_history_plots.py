@@ -135,6 +135,4 @@ def test_a_line_is_named_by_its_quantity(recorded):
     run = sim.train(rhm.Grammar.random(rhm.Model(v=4, m=2, L=2)), 20, record=recorded)
     ax = validation.plot_history(run, Figure(), labels={"error": "mine"}, colours={"error": "red"})
     assert "mine" in legend(ax)
-    assert (
-        ax.containers[0 if recorded == ["error"] else legend(ax).index("mine")][0].get_c() == "red"
-    )
+    assert [x[0].get_c() == "red" for x in ax.containers] == [x == "error" for x in recorded]

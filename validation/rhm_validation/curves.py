@@ -13,7 +13,7 @@ import pandas as pd
 
 import rhm_theory as rhm
 from rhm_simulations.search.bracket import Crossing, crossing
-from rhm_simulations.search.crossings import combined
+from rhm_simulations.search.crossings import Combined, combined
 from rhm_simulations.store.labels import model_in, series_names
 from rhm_simulations.store.tables import load_runs, run_table, setting_columns
 from rhm_simulations.tasks.base import Target, Task
@@ -222,7 +222,8 @@ class _Estimate:
 
     def row(self, overlap: bool) -> tuple[Any, ...]:
         found, count = combined(self.crossings), len(self.crossings)
-        bounds = combined([Crossing(x.above, x.below, None) for x in self.crossings])
+        around = combined([Crossing(x.above, x.below, None) for x in self.crossings])
+        bounds: Combined = found if found.threshold is None else around
         notes = [] if self.by_grammar else ["The runs have no curve by grammar."]
         if self.by_grammar and (missing := sum(x.estimate is None for x in self.crossings)):
             notes.append(f"No crossing for {missing} of {count} grammars.")

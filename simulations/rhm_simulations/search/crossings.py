@@ -27,8 +27,8 @@ def combined(crossings: Sequence[Crossing]) -> Combined:
     """A mean over only the grammars that crossed would be biased, so then there are just bounds."""
     mean = _geometric_mean([x.estimate for x in crossings])
     if mean is None:
-        at_least = _geometric_mean([x.above for x in crossings])
-        at_most = _geometric_mean([x.below for x in crossings])
+        at_least = _geometric_mean([x.estimate or x.above for x in crossings])
+        at_most = _geometric_mean([x.estimate or x.below for x in crossings])
         return Combined(None, at_least=at_least, at_most=at_most)
     if len(crossings) == 1:
         return Combined(mean, float(crossings[0].above or 0), float(crossings[0].below or 0))

@@ -17,10 +17,7 @@ from rhm_validation.claim import Claim
 from rhm_validation.experiments import thresholds
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.prose import markdown_table, span
-from rhm_validation.threshold_laws import (
-    draw_thresholds,
-    following,
-)
+from rhm_validation.threshold_laws import draw_thresholds, following
 from rhm_validation.verdicts import Verdict, between, decisive, interval, skipped
 
 MODELS = (
@@ -95,6 +92,7 @@ CLAIM = Claim(
             "p_max / 10", "learner == 'transformer'"
         ),
     },
+    ideal=following("3 * p_star", "learner == 'transformer'"),
     draw=one_panel(_panel),
     findings=findings,
     protocol="quick",

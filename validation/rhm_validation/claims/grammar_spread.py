@@ -35,7 +35,7 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     tables = [
         y.grammars.assign(model=label(x)) for x, y in zip(settings.models, found, strict=True)
     ]
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True).drop(columns=["series_id", "label"])
 
 
 def _fits(data: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, Line]]:

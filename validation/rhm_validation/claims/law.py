@@ -29,6 +29,7 @@ MARGIN = 0.3
 """A series follows a law if the 95% interval of θ lies within this distance of that law's θ."""
 
 FAMILY = "v = m = n_c"
+_SHORT = {FAMILY: "quick", f"{FAMILY}, paper": "paper", f"{FAMILY}, twice as wide": "wide"}
 _POOLED = r"$P_\mathrm{pooled}$"
 
 
@@ -145,9 +146,7 @@ def _in_family(data: pd.DataFrame) -> pd.Series:
 
 
 def _family_panel(data: pd.DataFrame, ax: Axes) -> None:
-    rows = data[_in_family(data)]
-    rows = rows.assign(series=rows["series"].str.removeprefix(f"{FAMILY}, "))
-    rows = rows.replace({"series": {FAMILY: "quick"}})
+    rows = data[_in_family(data)].replace({"series": _SHORT})
     quick = rows[rows["series"] == "quick"]
     for law, style, name in (("p_star_asymptotic", ":", LAW), ("p_pooled", "--", _POOLED)):
         height = np.exp(np.log(quick["threshold"] / quick[law]).mean())
@@ -169,12 +168,12 @@ def _alone_panel(data: pd.DataFrame, ax: Axes) -> None:
 def _theta_panel(data: pd.DataFrame, ax: Axes) -> None:
     groups = list(data.groupby("series", sort=False))
     values, reaches = np.array([_reach(*each) for each in groups]).T
-    names = [x.replace(FAMILY, "family") if FAMILY in x else f"${x}$ alone" for x, _ in groups]
+    names = [_SHORT.get(x, f"${x}$ alone") for x, _ in groups]
     ax.axvspan(1 - MARGIN, 1 + MARGIN, color="0.92")
     for x, style in ((0, ":"), (1, "--")):
         ax.axvline(x, ls=style, color=GREY)
     ax.errorbar(values, names, xerr=reaches, fmt="o", color=colour(0))
-    ax.set(xlabel=rf"$\theta$ with its 95% interval (0: {LAW}; 1: {_POOLED})", xlim=(-1.5, 2.5))
+    ax.set(xlabel=rf"$\theta$, 95% (0: {LAW}; 1: {_POOLED})", xlim=(-1.5, 2.5))
     ax.invert_yaxis()
 
 

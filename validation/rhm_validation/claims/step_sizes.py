@@ -100,6 +100,10 @@ def _following_the_laws(_: pd.DataFrame) -> pd.DataFrame:
     return laws.assign(v=v, L=L, threshold=2 * laws["law"], stderr=laws["law"] / 5)
 
 
+def _alike(data: pd.DataFrame, *, which: str) -> pd.DataFrame:
+    return data.assign(**data.groupby(["step", "m"])[["threshold", "stderr"]].transform(which))
+
+
 def _panel(data: pd.DataFrame, ax: Axes, *, learner: str) -> None:
     for k, (step, rows) in enumerate(data.groupby("step")):
         own, other = rows[rows["learner"] == learner], rows[rows["learner"] != learner]
@@ -167,12 +171,8 @@ CLAIM = Claim(
     measure=measure,
     judge=judge,
     rivals={
-        "weight sharing makes no difference": lambda data: data.assign(
-            threshold=data.groupby(["step", "m"])["threshold"].transform("max")
-        ),
-        "both networks follow the CNN's law": lambda data: data.assign(
-            threshold=data.groupby(["step", "m"])["threshold"].transform("min")
-        ),
+        "weight sharing makes no difference": partial(_alike, which="max"),
+        "both networks follow the CNN's law": partial(_alike, which="min"),
     },
     ideal=_following_the_laws,
     draw=draw,

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rhm_simulations.store.spec import USABLE
+from rhm_simulations.tasks.registry import task_named
 from rhm_theory.support.inputs import InputError, one_of
 from rhm_validation.curves import with_grids
 from rhm_validation.histories import (
@@ -92,7 +93,8 @@ def plot_invariance(
         if len(error):
             _line(panel, error, **_ERROR)
             note(panel, AXES["error"], lw=thin_line(), **_ERROR)
-        if first["against"] == "P" and "p_star" in rows and first["task"] == "class":
+        known = first["against"] == "P" and "p_star" in rows
+        if known and not task_named(first["task"]).score.has_steps:
             draw_p_stars(panel, rows[:1], {first["name"]: Look(GREY, "", "")})
         log_axes(panel, AXES.get(first["against"], P_AXIS), AXES[quantity], log_y=False)
         panel.set_ylim(-0.03, max(1.05, panel.get_ylim()[1]))
