@@ -58,9 +58,10 @@ python -m paper_figures shallow --recompute  # run its experiment first, resumab
 ```
 
 Most experiments take seconds or minutes on two cores. `sample_complexity`, `classes`, `staircase`
-and `forecast` take 10 to 30 minutes each. `law` takes hours, so `python -m paper_figures.law` measures
-only the rows that its table lacks. `real_text` needs [outside data](looking-inside.md#real-text);
-without them, recomputing all the figures skips it and says so.
+and `forecast` take 10 to 30 minutes each. `law` takes hours, so `python -m paper_figures.law`
+measures only the rows that its table lacks. `real_text` needs
+[outside data](looking-inside.md#real-text); without them, recomputing all the figures skips it and
+says so.
 
 Solid lines are theory, fits are labelled, and dotted lines only join points. On learning curves,
 the grey level is 0.1 of chance, which defines the threshold. Bars are one standard error. Networks
