@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -11,9 +12,15 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from rhm_cli.main import main  # noqa: E402
+from rhm_validation.plots import style  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk through torch, pandas and matplotlib
+    gc.set_threshold(20_000)
 
 
 @dataclass
@@ -46,3 +53,9 @@ def no_figure_outlives_a_test():
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def quick_fonts(monkeypatch):
+    """Embedding TrueType takes most of the time of writing a PDF."""
+    monkeypatch.setitem(style._SETTINGS, "pdf.fonttype", 3)

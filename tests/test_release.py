@@ -1,5 +1,6 @@
 """Programs, stored results and seeds from each release still work. See `released.py`."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -67,11 +68,15 @@ def test_flags_and_their_defaults(promised):
         assert {flag: now[command].get(flag) for flag in before} == before, command
 
 
-def test_json_keys(promised, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    now = released.json_keys()
+@pytest.fixture(scope="module")
+def json_keys(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("keys")):
+        return released.json_keys()
+
+
+def test_json_keys(promised, json_keys):
     for command, before in promised["json"].items():
-        assert not set(before) - set(now[command]), command
+        assert not set(before) - set(json_keys[command]), command
 
 
 def test_seeds_give_the_same_grammars_data_and_steps(promised):

@@ -101,7 +101,7 @@ def test_validate_writes_a_report_and_fails_on_a_wrong_theory(rhm_command, monke
     )
     assert {path.suffix for path in Path("report").glob("one_step*")} == {".csv", ".png", ".pdf"}
     monkeypatch.setattr(rhm, "one_step_sensitivity", lambda *_: 0.5)
-    assert rhm_command(line).status == 1
+    assert rhm_command(line.replace("--grammars 2", "--check one_step")).status == 1
 
 
 @pytest.mark.parametrize(

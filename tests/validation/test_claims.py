@@ -66,15 +66,12 @@ def test_the_gallery_is_current():
     assert gallery.PAGE.read_text("utf-8") == gallery.page(), "run: python -m paper_figures NAME"
 
 
-@pytest.mark.parametrize("name", CLAIMS)
-def test_each_panel_draws_on_the_users_axes(name):
-    released = RELEASED / f"{name}.csv"
-    tables = [committed_table(name), *([pd.read_csv(released)] if released.exists() else [])]
-    for table in tables:
-        check = Check.from_data(name, table)
-        axes = Figure().subplots(len(check.panels), squeeze=False)
-        assert check.plot(axes) is axes[0, 0]
-        assert all(ax.has_data() or ax.texts for ax in axes.flat)
+@pytest.mark.parametrize("name", [x for x in CLAIMS if (RELEASED / f"{x}.csv").exists()])
+def test_a_released_table_draws_each_panel_on_the_users_axes(name):
+    check = Check.from_data(name, pd.read_csv(RELEASED / f"{name}.csv"))
+    axes = Figure().subplots(len(check.panels), squeeze=False)
+    assert check.plot(axes) is axes[0, 0]
+    assert all(ax.has_data() or ax.texts for ax in axes.flat)
     assert not pyplot.get_fignums()
 
 

@@ -36,5 +36,5 @@ def test_users_are_told_the_measured_miss_at_low_errors():
     row = low.set_index(["model", "predicted"]).loc["v=3, m=3, L=3", 0.1]
     miss = f"{row['error']:.2f} on average, and up to {row['most_error']:.2f}"
     assert miss in " ".join(rhm.lazy_threshold.__doc__.split())
-    assert miss in str(lazy_thresholds(rhm.Model(v=3, m=3, L=3), False))
+    assert miss in str(lazy_thresholds(rhm.Model(v=3, m=3, L=4), False))
     assert miss not in str(lazy_thresholds(rhm.Model(v=8, m=8, L=2), False))

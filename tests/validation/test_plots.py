@@ -107,6 +107,7 @@ def test_two_stacked_panels_of_a_claim_keep_most_of_a_column(name):
     for pair in zip(names[::2], names[1::2], strict=False):
         panels = stacked(*(partial(check.plot, panel=panel) for panel in pair))
         assert min(ax.get_position().width for ax in panels) >= 0.7, pair
+        assert all(ax.has_data() or ax.texts for ax in panels), pair
 
 
 def test_every_plot_takes_colours_labels_and_a_legend(plots):
@@ -261,3 +262,11 @@ def test_the_command_gives_each_series_its_look_in_every_figure(folder, rhm_comm
     assert figures["history_test_loss"].get_xlabel() == "inputs seen"
     assert imread(Path("f/collapse.png")).shape[1] / style.DPI == pytest.approx(5, abs=0.1)
     assert "number of labels, 1," in rhm_command(f"plot {folder} --out f --label a").err
+
+
+def test_a_pdf_has_the_truetype_fonts_that_journals_ask_for(tmp_path, monkeypatch):
+    monkeypatch.undo()  # of `quick_fonts`
+    with validation.paper_style():
+        (figure := Figure()).text(0, 0, "P")
+        figure.savefig(tmp_path / "a.pdf")
+    assert b"/CIDFontType2" in (tmp_path / "a.pdf").read_bytes()
