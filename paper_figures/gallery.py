@@ -64,8 +64,9 @@ measures only the rows that its table lacks. `real_text` needs
 says so.
 
 Solid lines are theory, fits are labelled, and dotted lines only join points. On learning curves,
-the grey level is 0.1 of chance, which defines the threshold. Bars are one standard error. Networks
-use the [quick protocol](learners.md#protocols), s = 2 and n_c = v, unless a claim says otherwise.
+the grey level is 0.1 of chance, which defines the threshold. Bars are one standard error, and
+points that share a place are moved a little sideways. Networks use the
+[quick protocol](learners.md#protocols), s = 2 and n_c = v, unless a claim says otherwise.
 """
 
 

@@ -19,7 +19,7 @@ from rhm_validation.fits import power_law
 from rhm_validation.plots.drawing import one_panel
 from rhm_validation.plots.style import GREY, P_AXIS, colour, legend, log_axes, model_text, points
 from rhm_validation.prose import listed, plus_minus
-from rhm_validation.verdicts import Verdict, every, skipped, within_error
+from rhm_validation.verdicts import SIGMAS, Verdict, every, skipped, within_error
 
 MODELS = (
     rhm.Model(v=16, m=4, L=2),
@@ -129,10 +129,13 @@ def findings(data: pd.DataFrame) -> str:
     models = [rows for _, rows in data.groupby("model", sort=False)]
     slopes = [power_law(x["P"], x["noise"], x["noise_stderr"]).slope for x in models]
     found = listed(plus_minus(*measured_crossing(x), ",.0f") for x in models)
+    pairs = ((measured_crossing(x), x["p_star"].iloc[0]) for x in models)
+    gaps = [abs(value - exact) / stderr for (value, stderr), exact in pairs]
     return (
         f"The exponent of the noise is within {max(abs(x + 1) for x in slopes):.4f} of −1. The "
         f"measured crossings are {found}"
-        f", against the exact {listed((x['p_star'].iloc[0] for x in models), ',.0f')}."
+        f", against the exact {listed((x['p_star'].iloc[0] for x in models), ',.0f')}. The "
+        f"furthest is {max(gaps):.1f} standard errors off, where {SIGMAS} would fail."
     )
 
 

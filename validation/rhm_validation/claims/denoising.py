@@ -24,7 +24,7 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, legend, points
 from rhm_validation.prose import markdown_table, plus_minus
 from rhm_validation.references import DERIVED, DIFFUSION
-from rhm_validation.verdicts import SIGMAS, Verdict, between, decisive, skipped
+from rhm_validation.verdicts import SIGMAS, Verdict, between, every, interval
 
 _TOLERANCE = 0.04
 
@@ -95,13 +95,13 @@ def _crossing(rows: pd.DataFrame) -> Measured:
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     cases = [(name, x["critical"].iloc[0], x) for name, x in data.groupby("case", sort=False)]
-    name = "crossing less the critical noise, at its furthest"
-    if found := [(critical, *_crossing(rows)) for _, critical, rows in cases if critical]:
-        critical, value, stderr = max(found, key=lambda x: abs(x[1] - x[0]))
-        limits = -_TOLERANCE, _TOLERANCE
-        yield decisive(between(name, value - critical, *limits, prediction=0, stderr=stderr))
-    else:
-        yield decisive(skipped(name, "no case has a critical noise above zero"))
+    crossings = []
+    for case, critical, rows in cases:
+        if critical:
+            (value, stderr), name = _crossing(rows), f"{case}: crossing less the critical noise"
+            gap = value - critical, stderr if value else 0  # with no crossing, there is no error
+            crossings.append(interval(name, *gap, -_TOLERANCE, _TOLERANCE, prediction=0))
+    yield from every("crossings that miss the critical noise", crossings)
     for case, critical, rows in cases:
         gain, error = _gain(rows)
         name = f"{case}: largest gain from depth, in standard errors"
@@ -113,6 +113,11 @@ def _moved(data: pd.DataFrame, factor: Any) -> pd.DataFrame:
     return data.assign(
         strength=data["strength"].mask(data["critical"] > 0, data["strength"] * factor)
     )
+
+
+def _on_the_prediction(data: pd.DataFrame) -> pd.DataFrame:
+    found = {case: _crossing(rows).value for case, rows in data.groupby("case")}
+    return _moved(data, data["critical"] / data["case"].map(found))
 
 
 def _recovery(data: pd.DataFrame, ax: Axes, *, case: str) -> None:
@@ -140,8 +145,8 @@ def findings(data: pd.DataFrame) -> str:
     return (
         "Every crossing lies above its prediction by more than two standard errors, and the "
         "furthest is close to the limit. The prediction is for infinite depth, and these trees "
-        f"have {data['L'].min()} and {data['L'].max()} levels. The critical strength of the "
-        "ε-process, which is no real corruption, is far higher.\n\n"
+        f"have {data['L'].min()} and {data['L'].max()} levels. Where there is a transition, the "
+        "critical strength of the ε-process, which is no real corruption, is far higher.\n\n"
     ) + markdown_table(["Case", "Critical noise", "Measured crossing"], rows)
 
 
@@ -152,10 +157,10 @@ CLAIM = Claim(
         "Tokens are masked or redrawn, and exact inference gives the posterior of the true class. "
         "Its mean is sampled over inputs and grammars. The prediction is approximate: it is "
         "critical_noise, which passes a population of messages through 40 levels. The decisive "
-        "comparison is where the curves of the deepest and the shallowest tree cross, which must "
-        f"be within {_TOLERANCE} of the prediction in every case that has one. There depth must "
-        "also help at some strength, by 2 standard errors. Where the critical noise is zero it "
-        "must never help by 4."
+        "comparison is where the curves of the deepest and the shallowest tree cross. Its 95% "
+        f"interval must be within {_TOLERANCE} of the prediction in every case that has one. There "
+        "depth must also help at some strength, by 2 standard errors. Where the critical noise is "
+        "zero it must never help by 4."
     ),
     settings=Settings(),
     tiny=Settings([(4, 1)], ["mask"], (2, 3), (0.5, 0.9), inputs=5, grammars=2),
@@ -171,6 +176,7 @@ CLAIM = Claim(
             recovery=data["recovery"].where(data["critical"] > 0, 1 - data["recovery"])
         ),
     },
+    ideal=_on_the_prediction,
     draw=draw,
     findings=findings,
     references=(DERIVED, DIFFUSION),

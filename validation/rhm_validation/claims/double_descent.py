@@ -128,7 +128,9 @@ def findings(data: pd.DataFrame) -> str:
         f"{widest} by {plus_minus(*_change(data, fit, widest), '.3f')}. Grammars differ by "
         "more than the height of the peak, so the lower panel shows differences paired by grammar. "
         f"Of the {data['runs'].sum()} runs, {data['converged'].sum()} reached the stop loss, and "
-        "the others were read at their last step, so the place of the peak depends on that budget."
+        "the others were read at their last step. They include all those below the first fit, so "
+        "the peak and its place may depend on that budget. The lower panel leaves out the "
+        "narrowest network, whose error is far above the peak's."
     )
 
 

@@ -134,7 +134,8 @@ def _only_on_average(data: pd.DataFrame) -> pd.DataFrame:
 def findings(data: pd.DataFrame) -> str:
     return (
         f"Over {len(data)} token and patch positions of {data['model'].nunique()} grammars, "
-        f"{data['differing'].sum()} entries of the correlations differ."
+        f"{data['differing'].sum()} entries of the correlations differ. The "
+        f"{(data['predicted'] == 0).sum()} positions with no signal are not drawn."
     )
 
 

@@ -93,9 +93,10 @@ def findings(data: pd.DataFrame) -> str:
     return (
         f"On {len(data)} models with n_c m^L from {span(data['p_star_asymptotic'], ',.0f')}, the "
         f"rms of ln(threshold / forecast) is {_rms(data):.3f}. That is no bound: "
-        f"{(_misses(data) > _RMS).sum()} models miss by more than {_RMS}, and the deepest and "
-        f"the largest miss most. The measurements' own noise is {noise:.3f}. The best constant "
-        f"times n_c m^L leaves {law:.2f}, and the best constant times P* {exact:.2f}. A model "
+        f"{(_misses(data) > _RMS).sum()} models miss by more than {_RMS}, and the worst is "
+        f"{data['model'][_misses(data).idxmax()]}. That one model accounts for most of the excess "
+        f"in the deepest and the largest groups. The measurements' own noise is {noise:.3f}. The "
+        f"best constant times n_c m^L leaves {law:.2f}, and times P* {exact:.2f}. A model "
         "beyond the sizes tested here is marked as extrapolated, and [`law`](#law) tries the "
         f"forecast on larger ones.\n\n{table}"
     )

@@ -173,8 +173,9 @@ def findings(data: pd.DataFrame) -> str:
         f"{listed(lags)}. At the largest P it is "
         f"{listed(_by_grammar(last, 'softmax').mean(axis=1), '.3f')}, while that of the logits is "
         f"{listed(last['value'], '.2f')}. The effective dimension, the participation ratio of a "
-        f"layer's covariance, falls from a peak of {dimension.max():.0f} to "
-        f"{dimension.iloc[-1]:.0f} in the last hidden layer. Bands are one standard error."
+        f"layer's covariance, rises from {dimension.iloc[0]:.0f} to {dimension.max():.0f} and "
+        f"ends at {dimension.iloc[-1]:.0f} in the last hidden layer. Bands are one standard "
+        "error."
     )
 
 

@@ -268,6 +268,8 @@ def findings(data: pd.DataFrame) -> str:
         f"Over {len(theory)} points on the curves of {theory['model'].nunique()} models, the "
         f"measured error less the predicted one has a mean of {gaps.mean():+.3f} and a root mean "
         f"square of {(gaps**2).mean() ** 0.5:.3f}, and is at most {gaps.abs().max():.3f} in size. "
+        "Each point is a mean over a few grammars. The plateau of v=2, m=2, L=4 is two solved "
+        "grammars and one at chance, and its shallow kernel has no prediction. "
         f"At P = {data['P'].max():,.0f} the trained CNNs are at {listed(last['cnn'], '.2f')} of "
         f"chance, and their kernels still at {listed(last['ntk'], '.2f')}. The table gives the "
         "errors at the sizes predicted for low levels. Only the CNN kernel was tested there, on "

@@ -141,7 +141,7 @@ def _with_exponent(data: pd.DataFrame, size: str) -> pd.DataFrame:
 def _curves(data: pd.DataFrame, ax: Axes) -> None:
     for k, ((d, s), rows) in enumerate(data.groupby(["d", "s"])):
         name = f"$d$ = {d}, " + ("fully connected" if s == d else f"$s$ = {s}")
-        points(ax, rows["P"], rows["error"], rows["stderr"], k, name)
+        points(ax, rows["P"], rows["error"], rows["stderr"], k, name, mfc="none", ms=5)
         if s < d:
             upper, last = rows["P"][rows["P"] >= rows["P"].median()], rows.iloc[-1]
             ax.plot(upper, last["error"] * (upper / last["P"]) ** (-1 / s), color=colour(k), lw=0.8)

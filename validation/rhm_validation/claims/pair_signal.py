@@ -116,7 +116,8 @@ CLAIM = Claim(
     method=(
         "The last token is paired with the nearest token, and the nearest patch, that it meets at "
         "each level. Each trial draws a grammar and two training sets, of the size at which noise "
-        "equals signal, and multiplies their sample covariances, which has the signal as its mean."
+        "equals signal or of 100 if that is more. It multiplies their sample covariances, which "
+        "has the signal as its mean."
     ),
     settings=Settings(),
     tiny=Settings(models=[rhm.Model(v=6, m=2, L=2)], trials=5),

@@ -103,7 +103,9 @@ def _correlations(data: pd.DataFrame, ax: Axes) -> None:
     exact = data.drop_duplicates("distance")
     distances = exact["distance"]
     ax.plot(distances, exact["signal"], color="black", label="exact signal")
-    ax.plot(distances, 1 / exact["p_star_asymptotic"], color="black", ls=":", label="leading order")
+    ax.plot(
+        distances, 1 / exact["p_star_asymptotic"], color="black", ls="--", label="leading order"
+    )
     for k, (P, rows) in enumerate(data.groupby("P")):
         ax.plot(rows["distance"], rows["noise"], color=colour(k), ls="--", lw=0.8)
         name = f"sampled, $P$ = {P:,}"

@@ -93,7 +93,10 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="pooling",
-    statement="Where patches occur with many classes, pooling separates synonyms at P_pooled.",
+    statement=(
+        "Where a patch's classes are nearly equally likely, pooling separates synonyms at "
+        "P_pooled, to within 20%."
+    ),
     method=(
         "Inputs are sampled from a fresh grammar in each trial, and the χ² distance of every two "
         "patches is summed over classes and positions. The separation is the gap between synonyms "

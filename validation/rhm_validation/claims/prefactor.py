@@ -14,7 +14,7 @@ from rhm_simulations.workers.runner import Runner
 from rhm_validation.claim import Claim
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import SIZE_AXES, legend
-from rhm_validation.prose import span
+from rhm_validation.prose import listed, span
 from rhm_validation.references import DERIVED
 from rhm_validation.threshold_laws import (
     draw_thresholds,
@@ -81,10 +81,13 @@ def _two(data: pd.DataFrame, ax: Axes) -> None:
 def findings(data: pd.DataFrame) -> str:
     two, deep = data.query("L == 2"), data.query("L > 2")
     logs = np.log(two["threshold"] / two["p_star"])
+    by_s = (f"{exponent(x, 'n_classes', over='p_star')} at s = {s}" for s, x in two.groupby("s"))
     return f"""\
 The {len(two)} models with L = 2 have thresholds of {math.exp(logs.mean()):.2f} P*, with a scatter
 of {logs.std():.2f} in the logarithm. The ratio's exponent in n_c is
-{exponent(two, "n_classes", over="p_star")}, so it is nearly, but not exactly, constant.
+{exponent(two, "n_classes", over="p_star")} over them all: {listed(by_s)}. That is far
+from −1/2, but a constant ratio does not fit either, with
+{exponent(two, "n_classes", over="p_star", slope=0).misfit}
 
 The {len(deep)} deeper models have thresholds from {span(deep["threshold"] / deep["p_star"])} P*.
 The ratio falls with n_c × positions, with the exponent {exponent(deep, _POOLED, over="p_star")}.

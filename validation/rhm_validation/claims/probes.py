@@ -136,8 +136,8 @@ def findings(data: pd.DataFrame) -> str:
 CLAIM = Claim(
     name="probes",
     statement=(
-        "Training makes a CNN's hidden symbols linearly readable well above its threshold, and "
-        "adds little well below it."
+        "In one model, training makes the symbols from level 2 up to the class linearly readable "
+        "at the largest size tried, and adds little at the smallest."
     ),
     method=(
         "A linear probe reads each level's symbols from each layer, and is scored on held-out "

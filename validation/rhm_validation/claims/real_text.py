@@ -113,7 +113,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
     def lowered(variant: str) -> Verdict:
         last = _curve(data, variant=variant).iloc[-1]
         name = f"{_VARIANTS[variant]}: the output's S at the largest P"
-        return interval(name, last["sensitivity"], last["stderr"], high=_LOWERED)
+        found = last["sensitivity"], last["stderr"]
+        return interval(name, *found, high=_LOWERED, freedom=last["runs"] - 1)
 
     yield decisive(lowered("polarity"))
     yield lowered("all")
@@ -186,11 +187,10 @@ def findings(data: pd.DataFrame) -> str:
         f"{quoted(untrained)} untrained. But any classifier that weighs words by their correlation "
         "with the label would do the same, so that fall shows neither a hierarchy nor a threshold."
         f"\n\nEach point has {last['runs']} seeds, with about {last['swaps']:,.0f} swaps each from "
-        f"{last['synsets']} sets of synonyms, and is moved a little sideways. The comparison and "
+        f"{last['synsets']} sets of synonyms. The comparison and "
         "its limit were chosen after these data had been seen. That cannot favour the claim, since "
-        "this is the one control that shows no effect. But the 95% interval starts at "
-        f"{alike['sensitivity'] - 1.96 * alike['stderr']:.3f}, so a slightly higher limit would "
-        f"leave the claim undecided, and a small effect is not excluded.\n\n{_DETAILS}"
+        "this is the one control that shows no effect. Its 95% interval just reaches the limit, "
+        f"so an effect of that size is not quite excluded.\n\n{_DETAILS}"
     )
 
 

@@ -115,10 +115,13 @@ def _phases(data: pd.DataFrame, ax: Axes) -> None:
         *edges, errors.to_numpy(), vmin=0, vmax=1, cmap="viridis_r", rasterized=True
     )
     unfinished = data[data["converged"] < data["runs"]]
-    ax.plot(unfinished["output_scale"], unfinished["width"], "wx", label="some runs not converged")
+    crosses = {"color": "black", "mfc": "white", "mew": 0.5, "label": "some runs not converged"}
+    ax.plot(unfinished["output_scale"], unfinished["width"], "X", ms=6, **crosses)
     log_axes(ax, _ALPHA_AXIS, "width $H$")
+    ax.set_yticks(errors.index, errors.index.astype(str))
+    ax.set_yticks([], minor=True)
     ax.figure.colorbar(mesh, ax=ax, location="top", label="relative test error")
-    legend(ax, loc="upper left", frameon=True, facecolor="0.7")
+    legend(ax, below=True)
 
 
 def _log_edges(centres: pd.Index) -> list[float]:
@@ -138,14 +141,15 @@ def findings(data: pd.DataFrame) -> str:
         f"the theory of the NTK predicts {last['lazy_error']:.2f}. Of its {widest['runs'].sum()} "
         f"runs, {widest['converged'].sum()} reached the stop loss, as did "
         f"{data['converged'].sum()} of all {data['runs'].sum()}. The others were read at their "
-        "last step, and are marked in the figure. Diverged runs are left out: "
+        "last step, and are marked in the figure, whose first panel has the three widest. "
+        "Diverged runs are left out: "
         f"there were {data['diverged'].sum() or 'none'}."
     )
 
 
 CLAIM = Claim(
     name="regimes",
-    statement="The same CNN beats its kernel only while it learns features.",
+    statement="In one model and at one P, a CNN beats its kernel only at a small output scale.",
     method=(
         "The network's output is α times its change since initialisation, so a large α keeps the "
         "weights near their start. The widest network's relative error is compared with that "

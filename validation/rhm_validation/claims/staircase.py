@@ -162,9 +162,9 @@ def findings(data: pd.DataFrame) -> str:
     ]
     headings = ["Network", "Context ℓ", "Exact L_ℓ", f"Loss less L_ℓ at P = {data['P'].max():,}"]
     return (
-        f"{markdown_table(headings, rows)}\n\nWith the whole context the loss falls smoothly, and "
-        "does not pause at the intermediate optima. So these runs do not show that a network "
-        "learns level by level. Points are moved a little sideways."
+        f"{markdown_table(headings, rows)}\n\nWith the whole context, these sizes resolve no "
+        "pause at the intermediate optima. So these runs do not show that a network learns level "
+        "by level."
     )
 
 

@@ -198,7 +198,7 @@ def findings(data: pd.DataFrame) -> str:
 
 CLAIM = Claim(
     name="synonyms",
-    statement="Synonyms share their class statistics, and below P* sampling noise hides that.",
+    statement="Synonyms share their class statistics, and below P* noise mostly hides that.",
     method=(
         "f(α | μ) of one small grammar's first patch is computed exactly, and counted from one "
         "training set on each side of P*. The score is the variance of Ĉ between synonyms over "

@@ -84,7 +84,7 @@ def _curves(data: pd.DataFrame, ax: Axes, *, a: float) -> None:
     ax.plot(ends, fit.factor * ends**law, color="black", label="$P^{-a/(1+a)}$, height fitted")
     ax.axhspan(*_WINDOW, color=GREY, alpha=0.12, lw=0, label="range of the fit")
     log_axes(ax, P_AXIS, ERROR_AXIS)
-    ax.set(ylim=(1e-3, 1.2), title=f"$a$ = {a:g}. The line has {fit.misfit}")
+    ax.set(ylim=(1e-3, 1.2), title=f"$a$ = {a:g}. At $m$ = {seen['m'].max()}, {fit.misfit}")
     legend(ax)
 
 
@@ -104,7 +104,8 @@ def findings(data: pd.DataFrame) -> str:
         markdown_table(["a", "−a/(1+a)", *(f"Exponent at m = {m}" for m in sizes)], rows)
         + "\n\nThe errors come from the scatter about each fit. Every tail is steeper than the "
         "law, as it should be when the rare rules run out. Even at the largest m, the difference "
-        "for a = 1 is many standard errors. So the exponents are not shown to reach the law."
+        "for a = 1 is many standard errors. So the exponents are not shown to reach the law. "
+        "The lines are fitted to the largest m alone, and errors below 0.001 are not drawn."
     )
 
 

@@ -18,7 +18,7 @@ _NAMES = {
 }
 _BAND: dict[str, Any] = {"lw": 4, "alpha": 0.22, "solid_capstyle": "butt", "zorder": 1}
 _ARROW: dict[str, Any] = {"ls": "", "marker": r"$\uparrow$", "ms": 8, "mew": 0.4}
-_APART, _LINE_HEIGHT = 0.035, 0.055  # in levels, and as a share of the axes
+_APART, _LINE_HEIGHT = 0.055, 0.055  # in levels, and as a share of the axes
 
 
 class _Name(NamedTuple):
@@ -38,8 +38,10 @@ def draw_ladder(data: pd.DataFrame, ax: Axes) -> None:
         if (shown := sizes.fillna(bound).dropna()).empty:
             left_out.append(name)
             continue
-        points(ax, x, sizes, rows["stderr"], k, ls="-", ms=4.5, zorder=3)
+        points(ax, x, sizes, rows["stderr"], k, ls=":", ms=4.5, zorder=3)
         ax.plot(x, bound, color=colour(k), **_ARROW)
+        if (last := rows["L"][shown.index[-1]]) < theory["L"].max():
+            name += f", at $L$ = {last}"
         if np.isfinite(rows["prediction"]).any():
             ax.plot(*_steps(rows, "prediction"), color=colour(k), **_BAND)
             name += f" (band: {predicted})"
