@@ -18,7 +18,7 @@ from rhm_theory.sizes import Sizes
 USABLE = ("converged", "unknown")
 """The statuses of runs whose scores count as measurements."""
 
-_SORTED = json.JSONEncoder(sort_keys=True)
+_SORTED = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 def digest(value: Any, digits: int) -> str:
@@ -157,7 +157,7 @@ class RunResult(Scores):
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        if not stored.keys() <= _RESULT_FIELDS:
+        if not _RESULT_FIELDS.issuperset(stored):
             stored = {name: stored[name] for name in stored.keys() & _RESULT_FIELDS}
         return cls(**stored)
 

@@ -97,7 +97,7 @@ def _table(stored: Iterable[StoredRun]) -> pd.DataFrame:
     )
     settings = sorted(common.columns.difference([*COLUMNS, "chance"]))
     table = table.assign(series_id=table["series"], label="")[[*COLUMNS, *floors, *settings]]
-    table = table.astype(_TYPES).sort_values(_ORDER, ignore_index=True)
+    table = table.assign(**table[[*_TYPES]].astype(_TYPES)).sort_values(_ORDER, ignore_index=True)
     firsts = table.drop_duplicates("series")
     labels = dict(zip(firsts["series"], series_names(firsts, setting_columns(table)), strict=True))
     return table.assign(label=table["series"].map(labels))
@@ -138,7 +138,7 @@ def _versions(record: Record) -> str | None:
     """Those that made the run. An import's record has only those that read it."""
     if record["kind"] == "imported" or not isinstance(known := record.get("libraries"), dict):
         return None
-    return ", ".join(map("{} {}".format, known, known.values()))
+    return ", ".join([f"{name} {version}" for name, version in known.items()])
 
 
 def _series_columns(spec: RunSpec, revision: int, code: str | None) -> dict[str, Any]:
