@@ -5,7 +5,7 @@ import importlib
 
 QUICK = (
     *("step", "loop", "sampling", "theory", "workers", "store", "importing", "estimate"),
-    *("coverage", "plan", "inference", "language", "release", "ladder"),
+    *("coverage", "plan", "inference", "language", "ladder"),
 )
 SLOW = ("protocols", "search", "gpu")
 

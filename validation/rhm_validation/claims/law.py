@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
-from scipy.stats import t as student
 
 import rhm_theory as rhm
 from rhm_simulations import Learner
@@ -137,8 +137,8 @@ def judge(data: pd.DataFrame) -> Iterator[Verdict]:
 
 def _reach(series: str, rows: pd.DataFrame) -> tuple[float, float]:
     """θ, and the half-width of its 95% interval."""
-    found = _theta(series, rows)
-    return found.measurement, found.stderr * student.ppf(0.975, rows["threshold"].count() - 2)
+    found, freedom = _theta(series, rows), rows["threshold"].count() - 2
+    return found.measurement, found.stderr * scipy.special.stdtrit(freedom, 0.975)
 
 
 def _in_family(data: pd.DataFrame) -> pd.Series:
