@@ -115,8 +115,8 @@ def _phases(data: pd.DataFrame, ax: Axes) -> None:
         *edges, errors.to_numpy(), vmin=0, vmax=1, cmap="viridis_r", rasterized=True
     )
     unfinished = data[data["converged"] < data["runs"]]
-    crosses = {"color": "black", "mfc": "white", "mew": 0.5, "label": "some runs not converged"}
-    ax.plot(unfinished["output_scale"], unfinished["width"], "X", ms=6, **crosses)
+    at = unfinished["output_scale"], unfinished["width"]
+    ax.plot(*at, "kX", ms=6, mfc="white", mew=0.5, label="some runs not converged")
     log_axes(ax, _ALPHA_AXIS, "width $H$")
     ax.set_yticks(errors.index, errors.index.astype(str))
     ax.set_yticks([], minor=True)

@@ -117,7 +117,7 @@ class Facets:
             whole = {name: _wrapped(x, _LETTERS) for name, x in self._phrases.items()}
             return looks(self.axes[0], whole, colours, labels, whole)
         keys = {name: text or "others" for name, text in rest.items()}
-        given = (self._rekeyed(x, keys) for x in (colours, labels))
+        given = self._rekeyed(colours, keys), self._rekeyed(labels, keys)
         chosen = looks(self.axes[0], keys.values(), *given)
         for look in chosen.values() if len(chosen) > 1 or labels is not None else ():
             self._key(look)

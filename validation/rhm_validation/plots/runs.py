@@ -190,9 +190,9 @@ def _thresholds(ax: Axes, rows: pd.DataFrame, look: Look) -> None:
         place: dict[str, Any] = {"color": look.colour, "transform": shift, "clip_on": False}
         ax.plot(some["unit"], some["bound"], **_ARROWS[kind], **place)
         note(ax, kind, color=GREY, **_ARROWS[kind])
-    for step, *place in zip(rows["step"], x, size.fillna(rows["bound"]), strict=True):
-        if pd.notna(step) and np.isfinite(place).all():
-            ax.annotate(rf"$\ell$={step}", tuple(place), (-4, 2), color=look.colour, **_TAG)
+    for step, unit, P in zip(rows["step"], x, size.fillna(rows["bound"]), strict=True):
+        if pd.notna(step) and np.isfinite([unit, P]).all():
+            ax.annotate(rf"$\ell$={step}", (unit, P), (-4, 2), color=look.colour, **_TAG)
 
 
 def _finite(table: pd.DataFrame, against: str) -> pd.DataFrame:
