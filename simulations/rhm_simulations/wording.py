@@ -13,6 +13,9 @@ ASK = "[Describe it here.]"
 class Stored(dict[str, Any]):
     """The stored settings of a series. It remembers which of them the wording depends on."""
 
+    per_position = False
+    """Whether the series' task has an output at every position."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__(settings)
         self.read: set[str] = set()

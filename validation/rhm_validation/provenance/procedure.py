@@ -57,7 +57,7 @@ def procedure(series: Series) -> tuple[Procedure, dict[str, Any]]:
         )
     else:
         method, task = METHODS[name], task_named(settings.take("task"))
-        validates = task.validates(series.model)
+        validates, settings.per_position = task.validates(series.model), task.per_position
         found = Procedure(
             " ".join(_data(settings, task, series.model)),
             " ".join(method.describe(settings, series.model)),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rhm_simulations.learners.methods.modules import ModuleLearner
 from rhm_simulations.shape import Shape
-from rhm_simulations.tasks.registry import task_named
 from rhm_simulations.wording import Stored
 from rhm_theory.sizes import Sizes
 from rhm_theory.support.inputs import InputError
@@ -55,8 +54,7 @@ class Transformer(ModuleLearner):
             f"learnt token and position embeddings. Each block had {HEADS} heads of attention "
             f"and a ReLU perceptron of width $4H$."
         )
-        causal = task_named(stored.take("task")).per_position
-        yield "The attention was causal." if causal else cls.attention
+        yield "The attention was causal." if stored.per_position else cls.attention
         yield cls.describe_inputs(cls.layout)
 
     def memory(self, shape: Shape, P: int) -> int:
