@@ -9,6 +9,12 @@ from rhm_theory.calibrated.forecast import has_forecast
 from rhm_theory.grammars.sources import model_of
 from rhm_theory.sizes import Sizes
 
+LAW = (
+    "Along m = v = n_c at L = 3, from v = 5 to 24, its measured threshold is 5.2 to 5.8 P_pooled,",
+    "and falls from 2.7 to 0.8 times n_c m^L. For other models the factor on P_pooled differs.",
+)
+"""What the claim `law` found."""
+
 
 def cnn_forecast(model: Sizes) -> Part:
     if not has_forecast(model):
@@ -24,5 +30,6 @@ def cnn_forecast(model: Sizes) -> Part:
         text.append(f"  It is extrapolated beyond the tested {', '.join(found.outside)}.")
     if math.log10(found.threshold) > model_of(model).log10_p_max:
         text.append("  It is above P_max, so the CNN may never get there on different inputs.")
+    text += [f"  {line}" for line in LAW]
     content = {**vars(found), "extrapolated": found.extrapolated, "method": "calibrated"}
-    return Part({"forecast": content}, text)
+    return Part({"forecast": {**content, "note": " ".join(LAW)}}, text)

@@ -16,7 +16,8 @@ from paper_figures.gallery import committed_table
 from rhm_simulations.search.thresholds import Reason
 from rhm_simulations.workers.runner import Runner
 from rhm_validation import Check, claims, verdicts
-from rhm_validation.claims import CLAIMS
+from rhm_validation.claims import CLAIMS, law
+from rhm_validation.prose import span
 from tiny_corpus import write_corpus
 
 RELEASED = Path(__file__).parents[1] / "samples" / "release-713c82c" / "gallery"
@@ -133,3 +134,16 @@ def test_a_missing_threshold_is_judged_by_its_reason_and_not_its_note(reason, ve
 def test_a_growing_reach_is_not_demanded_where_every_distance_is_already_seen():
     check = Check.from_data("pairs", committed_table("pairs").query("distance <= 2"))
     assert check.passed and check.count("skipped") == 1
+
+
+def test_predict_and_the_readme_quote_the_measured_law(rhm_command):
+    rows = committed_table("law").query(f"series == '{law.FAMILY}'")
+    pooled, published = (rows["threshold"] / rows[x] for x in ("p_pooled", "p_star_asymptotic"))
+    quoted = (
+        f"from v = {span(rows['v'], 'g')}",
+        f"{span(pooled)} P_pooled",
+        f"from {published.iloc[0]:.1f} to {published.iloc[-1]:.1f} times n_c m^L",
+    )
+    readme = (gallery.HERE.parent / "README.md").read_text("utf-8")
+    for text in (readme, rhm_command("predict -v 8 -m 8 -L 3").out):
+        assert all(x in text for x in quoted), quoted

@@ -17,7 +17,7 @@ from rhm_validation.experiments import label, model_columns, thresholds
 from rhm_validation.fits import line
 from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, LAW, SIZE_AXES, colour, legend
-from rhm_validation.prose import markdown_table, span
+from rhm_validation.prose import listed, markdown_table, span
 from rhm_validation.references import DERIVED, RHM
 from rhm_validation.threshold_laws import draw_thresholds, exponent, following
 from rhm_validation.verdicts import Verdict, decisive, interval
@@ -218,13 +218,17 @@ def findings(data: pd.DataFrame) -> str:
     errors = np.log(tested["threshold"] / tested["forecast"])
     inside = tested["threshold"].between(tested["low"], tested["high"])
     worst = tested.loc[errors.abs().idxmax()]
+    done = {*zip(data["series"], data["model"], strict=True)}
+    lacking = [str(x) for x in CASES if (x.series, label(x.model)) not in done]
     return f"""\
 {table}
 
 Along the family the threshold's exponent in v is {exponent(quick, "v")} with the quick protocol,
 where P_pooled has {pooled:.2f} and n_c m^L has 4. With the paper protocol, which stops at
 v = {paper["v"].max()}, it is {exponent(paper, "v")}. Twice the width multiplies the threshold by
-{span(widened, ".2f")}.
+{span(widened, ".2f")}. The largest models have two grammars each, and curves so steep that their
+bars understate the uncertainty of a bracket 1.25 wide.
+{f"These cases of the design are not measured: {listed(lacking)}." if lacking else ""}
 
 P_pooled is no general law of the CNN: its factor differs between the series, and it misses the
 growth with s. At L = 2 it is not expected to hold, because pooling needs m^(L−1) well above v,
