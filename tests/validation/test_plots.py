@@ -13,6 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 import rhm_simulations as sim
 import rhm_theory as rhm
@@ -108,6 +109,7 @@ def test_two_stacked_panels_of_a_claim_keep_most_of_a_column(name):
         panels = stacked(*(partial(check.plot, panel=panel) for panel in pair))
         assert min(ax.get_position().width for ax in panels) >= 0.7, pair
         assert all(ax.has_data() or ax.texts for ax in panels), pair
+        assert not [x for x in panels[0].figure.findobj(Text) if r"\$" in x.get_text()], pair
 
 
 def test_every_plot_takes_colours_labels_and_a_legend(plots):

@@ -183,12 +183,14 @@ def _default(data: pd.DataFrame) -> pd.DataFrame:
 
 
 def _forecast_panel(data: pd.DataFrame, ax: Axes) -> None:
-    rows = _default(data).replace({"series": {FAMILY: "family", "n_c": "$n_c$"}})
+    rows = _default(data).replace({"series": {FAMILY: "v=m=n_c"}})
     low, high = (rows[end] / rows["forecast"] for end in ("low", "high"))
     ax.vlines(rows["p_star_asymptotic"], low, high, color="0.85", lw=2.5, label="90% interval")
     ax.axhline(1, color="black", lw=0.5)
     labels = LAW, "threshold / forecast"
-    draw_thresholds(rows, ax, "p_star_asymptotic", labels, over="forecast", by="series")
+    draw_thresholds(
+        rows, ax, "p_star_asymptotic", labels, over="forecast", by="series", name="${}$"
+    )
     legend(ax, below=True, columns=3)
 
 
