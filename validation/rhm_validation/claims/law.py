@@ -232,8 +232,8 @@ v = {paper["v"].max()}, it is {exponent(paper, "v")}. Twice the width multiplies
 bars understate the uncertainty of a bracket 1.25 wide.
 {f"These cases of the design are not measured: {listed(lacking)}." if lacking else ""}
 
-P_pooled is no general law of the CNN: its factor differs between the series, and it misses the
-growth with s. At L = 2 it is not expected to hold, because pooling needs m^(L−1) well above v,
+P_pooled is no general law of the CNN: its factor differs between the series, and within those of
+L and s. At L = 2 it is not expected to hold, because pooling needs m^(L−1) well above v,
 and s = 2 allows at most m = v. There the threshold [follows P*](#prefactor) instead, which we
 have not derived. The row without L = 2 was added after the data were seen, and is not judged.
 
