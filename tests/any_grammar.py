@@ -13,6 +13,15 @@ from hypothesis import strategies as st
 
 import rhm_theory as rhm
 
+AMBIGUOUS_TEXT = """
+S -> Yes [0.3] | No [0.7]
+Yes -> A B [0.6] | C C [0.4]
+No -> B A [0.5] | A C [0.3] | C C [0.2]
+A -> 'x' 'y' [0.8] | 'z' 'z' [0.2]
+B -> 'y' 'x' | 'x' 'z' | 'z' 'z'
+C -> 'y' 'y' [0.5] | 'z' 'x' [0.5]
+"""
+
 
 @dataclass(frozen=True)
 class Case:

@@ -15,15 +15,7 @@ import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
 
-TEXT = """
-S -> Yes [0.3] | No [0.7]
-Yes -> A B [0.6] | C C [0.4]
-No -> B A [0.5] | A C [0.3] | C C [0.2]
-A -> 'x' 'y' [0.8] | 'z' 'z' [0.2]
-B -> 'y' 'x' | 'x' 'z' | 'z' 'z'
-C -> 'y' 'y' [0.5] | 'z' 'x' [0.5]
-"""
-AMBIGUOUS = rhm.LayeredGrammar.from_text(TEXT)
+AMBIGUOUS = rhm.LayeredGrammar.from_text(cases.AMBIGUOUS_TEXT)
 SPARSE = rhm.Grammar.random(rhm.Model(v=4, m=2, L=2, sparsity=1, placement="any"))
 VARYING = rhm.LayeredGrammar.random(rhm.Family("varying", v=6, m2=1, m3=2, L=2, n_classes=3))
 GRAMMARS = pytest.mark.parametrize("grammar", [AMBIGUOUS, SPARSE, VARYING], ids=repr)
@@ -169,7 +161,7 @@ def test_a_swap_keeps_the_parents_and_draws_another_rule_by_its_probability():
     ],
 )
 def test_a_sweep_is_stored_repeated_plotted_described_and_exported(model, rhm_command):
-    Path("g.txt").write_text(TEXT)
+    Path("g.txt").write_text(cases.AMBIGUOUS_TEXT)
     sizes = "grammars = 2\n[sizes]\nP = [6, 1500]\n"
     Path("s.toml").write_text(
         f'{sizes}[[models]]\n{model}\n[[learners]]\nname = "mlp"\nwidth = 48\ntest_size = 200'

@@ -14,22 +14,14 @@ import rhm_validation as validation
 from rhm_validation.listing import every_input
 from rhm_validation.report import left_out
 
-TEXT = """
-S -> Yes [0.3] | No [0.7]
-Yes -> A B [0.6] | C C [0.4]
-No -> B A [0.5] | A C [0.3] | C C [0.2]
-A -> 'x' 'y' [0.8] | 'z' 'z' [0.2]
-B -> 'y' 'x' | 'x' 'z' | 'z' 'z'
-C -> 'y' 'y' [0.5] | 'z' 'x' [0.5]
-"""
 ONE_CLASS = "S -> A B | B A A\nA -> 'a' | 'a' 'b'\nB -> 'b' 'b' [0.9] | 'a' [0.1]"
-LAYERED = rhm.LayeredGrammar.from_text(TEXT)
+LAYERED = rhm.LayeredGrammar.from_text(cases.AMBIGUOUS_TEXT)
 SPARSE = rhm.Model(v=3, m=2, L=2, sparsity=1, placement="any")
 VARYING = rhm.Family("varying", v=5, m2=1, m3=1, L=2, n_classes=2)
 
 
 def test_a_layered_grammar_gets_a_report_with_no_law(rhm_command):
-    Path("g.txt").write_text(TEXT)
+    Path("g.txt").write_text(cases.AMBIGUOUS_TEXT)
     found = rhm_command("validate --grammar g.txt --grammars 1 --workers 0 --out out --json").json
     names = [x["name"] for x in found["checks"] if x["verdict"] == "pass"]
     assert names == ["enumeration", "crossing", "one_step", "learning_curves"]
