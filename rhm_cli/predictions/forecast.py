@@ -10,7 +10,7 @@ from rhm_theory.grammars.sources import model_of
 from rhm_theory.sizes import Sizes
 
 LAW = (
-    "Along m = v = n_c at L = 3, from v = 5 to 24, its measured threshold is 5.2 to 5.8 P_pooled,",
+    "Along m = v = n_c at L = 3, from v = 5 to 24, its threshold is about 5 to 6 P_pooled,",
     "and falls from 2.7 to 0.8 times n_c m^L. For other models the factor on P_pooled differs.",
 )
 """What the claim `law` found."""

@@ -141,7 +141,7 @@ def test_predict_and_the_readme_quote_the_measured_law(rhm_command):
     pooled, published = (rows["threshold"] / rows[x] for x in ("p_pooled", "p_star_asymptotic"))
     quoted = (
         f"from v = {span(rows['v'], 'g')}",
-        f"{span(pooled)} P_pooled",
+        f"about {span(pooled, '.0f')} P_pooled",
         f"from {published.iloc[0]:.1f} to {published.iloc[-1]:.1f} times n_c m^L",
     )
     readme = (gallery.HERE.parent / "README.md").read_text("utf-8")

@@ -28,6 +28,9 @@ PUBLISHED_FACTOR, POOLED_FACTOR = 2.3, 9.3
 MARGIN = 0.3
 """A series follows a law if the 95% interval of θ lies within this distance of that law's θ."""
 
+STRIDE = 1.25
+"""The ratio of neighbouring sizes in a search, and so the width of its bracket."""
+
 FAMILY = "v = m = n_c"
 _SHORT = {FAMILY: "quick", f"{FAMILY}, paper": "paper", f"{FAMILY}, twice as wide": "wide"}
 _POOLED = r"$P_\mathrm{pooled}$"
@@ -58,7 +61,7 @@ class Case:
         else:
             start = rhm.forecast(self.model).threshold / 1.1
         return Search(
-            self.model, self.learner, self.grammars, seed, tolerance=1.3, start=start, stride=1.25
+            self.model, self.learner, self.grammars, seed, tolerance=1.3, start=start, stride=STRIDE
         )
 
 
@@ -173,7 +176,7 @@ def _theta_panel(data: pd.DataFrame, ax: Axes) -> None:
     for x, style in ((0, ":"), (1, "--")):
         ax.axvline(x, ls=style, color=GREY)
     ax.errorbar(values, names, xerr=reaches, fmt="o", color=colour(0))
-    ax.set(xlabel=rf"$\theta$, 95% (0: {LAW}; 1: {_POOLED})", xlim=(-1.5, 2.5))
+    ax.set(xlabel=rf"$\theta$, 95% (0: {LAW}; 1: {_POOLED})")
     ax.invert_yaxis()
 
 
@@ -194,17 +197,21 @@ def _forecast_panel(data: pd.DataFrame, ax: Axes) -> None:
     legend(ax, below=True, columns=3)
 
 
+def _theta_text(name: str, rows: pd.DataFrame) -> str:
+    value, reach = _reach(name, rows)
+    return f"{value:.2f} ({value - reach:.2f} to {value + reach:.2f})"
+
+
 def _summary(name: str, rows: pd.DataFrame) -> list[str]:
     apart = rows["p_pooled"] / rows["p_star_asymptotic"]
     size = next(x for x in SIZE_AXES if rows[x].nunique() > 1)
-    value, reach = _reach(name, rows)
     return [
         name,
         span(rows[size], "g"),
         f"{apart.max() / apart.min():.1f}",
         span(rows["threshold"] / rows["p_star_asymptotic"]),
         span(rows["threshold"] / rows["p_pooled"]),
-        f"{value:.2f} ({value - reach:.2f} to {value + reach:.2f})",
+        _theta_text(name, rows),
     ]
 
 
@@ -214,7 +221,16 @@ def findings(data: pd.DataFrame) -> str:
     headings = ["Series", "Range", "The laws differ by", "Over n_c m^L", "Over P_pooled", "θ (95%)"]
     table = markdown_table(headings, [_summary(*each) for each in series.items()])
     quick, paper, wide = (series[FAMILY + x] for x in ("", ", paper", ", twice as wide"))
-    pooled = exponent(quick.assign(threshold=quick["p_pooled"]), "v").value
+    pooled = [exponent(x.assign(threshold=x["p_pooled"]), "v").value for x in (quick, paper)]
+    misses = [
+        np.sqrt((np.log(quick["threshold"] / quick[x]) ** 2).mean())
+        for x in ("by_pooled", "by_published")
+    ]
+    largest = quick["v"] == quick["v"].max()
+    lower, higher = (
+        _theta_text(FAMILY, quick.assign(threshold=quick["threshold"] * factor**largest))
+        for factor in (STRIDE**-0.5, STRIDE**0.5)
+    )
     widened = (wide.set_index("v")["threshold"] / quick.set_index("v")["threshold"]).dropna()
     tested = _default(data)
     errors = np.log(tested["threshold"] / tested["forecast"])
@@ -226,16 +242,25 @@ def findings(data: pd.DataFrame) -> str:
 {table}
 
 Along the family the threshold's exponent in v is {exponent(quick, "v")} with the quick protocol,
-where P_pooled has {pooled:.2f} and n_c m^L has 4. With the paper protocol, which stops at
-v = {paper["v"].max()}, it is {exponent(paper, "v")}. Twice the width multiplies the threshold by
-{span(widened, ".2f")}. The largest models have two grammars each, and curves so steep that their
-bars understate the uncertainty of a bracket 1.25 wide.
+where P_pooled has {pooled[0]:.2f} and n_c m^L has 4. With the paper protocol, which stops at
+v = {paper["v"].max()}, it is {exponent(paper, "v")}, and P_pooled has {pooled[1]:.2f}. The default
+width grows with the model, from {span(quick["width"], "g")}, and twice that width multiplies the
+threshold by {span(widened, ".2f")}.
+
+Only the slope is confirmed. The committed height, {POOLED_FACTOR} P_pooled, is
+{span(quick["by_pooled"] / quick["threshold"])} times too high for the deciding series. The rms
+error of its logarithm is {misses[0]:.2f}, against {misses[1]:.2f} for {PUBLISHED_FACTOR} n_c m^L.
+
+The largest models have two grammars each, and curves so steep that their bars understate the
+uncertainty of a bracket {STRIDE} wide. Moving the largest model's threshold down by half a bracket
+gives θ = {lower}, and moving it up gives {higher}.
 {f"These cases of the design are not measured: {listed(lacking)}." if lacking else ""}
 
 P_pooled is no general law of the CNN: its factor differs between the series, and within those of
-L and s. At L = 2 it is not expected to hold, because pooling needs m^(L−1) well above v,
-and s = 2 allows at most m = v. There the threshold [follows P*](#prefactor) instead, which we
-have not derived. The row without L = 2 was added after the data were seen, and is not judged.
+L, s, n_c and the paper protocol. At L = 2 it is not expected to hold, because pooling needs m^(L−1)
+well above v, and s = 2 allows at most m = v. There the threshold [follows P*](#prefactor) instead,
+which we have not derived. The row without L = 2 was added after the data were seen, and is not
+judged.
 
 The forecast was not refitted. On the {len(tested)} rows with the default network, the rms of
 ln(threshold / forecast) is {np.sqrt((errors**2).mean()):.2f}, and {inside.sum()} lie inside its 90%
