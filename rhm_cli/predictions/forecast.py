@@ -10,8 +10,9 @@ from rhm_theory.grammars.sources import model_of
 from rhm_theory.sizes import Sizes
 
 LAW = (
-    "Along m = v = n_c at L = 3, from v = 5 to 24, its threshold is about 5 to 6 P_pooled,",
-    "and falls from 2.7 to 0.8 times n_c m^L. For other models the factor on P_pooled differs.",
+    "Along m = v = n_c at L = 3, from v = 5 to 24, the CNN's measured threshold is",
+    "about 5 to 6 P_pooled, and falls from 2.7 to 0.8 times n_c m^L.",
+    "For other models the factor on P_pooled differs.",
 )
 """What the claim `law` found."""
 
