@@ -51,6 +51,11 @@ def alone(rows: pd.DataFrame, size: str) -> pd.DataFrame:
     return max(series, key=lambda own: own[size].nunique(), default=rows.iloc[:0])
 
 
+def rms_miss(rows: pd.DataFrame, law: str) -> float:
+    """The rms of ln(threshold / `law`). A row with no threshold makes it NaN."""
+    return math.sqrt((np.log(_values(rows, f"threshold / ({law})")) ** 2).mean())
+
+
 class Exponent(NamedTuple):
     """A power law through thresholds, and how well it fits them."""
 

@@ -16,6 +16,7 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, LAW, legend, log_axes, points
 from rhm_validation.prose import markdown_table, span
 from rhm_validation.references import DERIVED
+from rhm_validation.threshold_laws import rms_miss
 from rhm_validation.verdicts import Verdict, between, decisive
 
 _RMS = 0.12
@@ -39,16 +40,14 @@ def measure(runner: Runner, settings: Settings) -> pd.DataFrame:
     )
 
 
-def _rms(data: pd.DataFrame) -> float:
-    return math.sqrt((np.log(data["threshold"] / data["forecast"]) ** 2).mean(skipna=False))
-
-
 def _covered(data: pd.DataFrame) -> pd.Series:
     return data["threshold"].between(data["low"], data["high"])
 
 
 def judge(data: pd.DataFrame) -> Iterator[Verdict]:
-    yield decisive(between("rms of ln(threshold / forecast)", _rms(data), high=_RMS))
+    yield decisive(
+        between("rms of ln(threshold / forecast)", rms_miss(data, "forecast"), high=_RMS)
+    )
     yield between("share inside the 90% interval", _covered(data).mean(), low=0.8, prediction=0.9)
 
 
@@ -86,13 +85,19 @@ def findings(data: pd.DataFrame) -> str:
     table = markdown_table(
         ["Models", "Number", "rms error", "Largest error", "Inside the 90% interval"],
         (
-            [name, f"{len(x)}", f"{_rms(x):.2f}", f"{_misses(x).max():.2f}", f"{_covered(x).sum()}"]
+            [
+                name,
+                f"{len(x)}",
+                f"{rms_miss(x, 'forecast'):.2f}",
+                f"{_misses(x).max():.2f}",
+                f"{_covered(x).sum()}",
+            ]
             for name, x in groups
         ),
     )
     return (
         f"On {len(data)} models with n_c m^L from {span(data['p_star_asymptotic'], ',.0f')}, the "
-        f"rms of ln(threshold / forecast) is {_rms(data):.3f}. That is no bound: "
+        f"rms of ln(threshold / forecast) is {rms_miss(data, 'forecast'):.3f}. That is no bound: "
         f"{(_misses(data) > _RMS).sum()} models miss by more than {_RMS}, and the worst is "
         f"{data['model'][_misses(data).idxmax()]}. That one model accounts for most of the excess "
         f"in the deepest and the largest groups. The measurements' own noise is {noise:.3f}. The "

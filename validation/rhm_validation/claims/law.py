@@ -19,7 +19,7 @@ from rhm_validation.plots.drawing import Drawing
 from rhm_validation.plots.style import GREY, LAW, SIZE_AXES, colour, legend
 from rhm_validation.prose import listed, markdown_table, span
 from rhm_validation.references import DERIVED, RHM
-from rhm_validation.threshold_laws import draw_thresholds, exponent, following
+from rhm_validation.threshold_laws import draw_thresholds, exponent, following, rms_miss
 from rhm_validation.verdicts import Verdict, decisive, interval
 
 PUBLISHED_FACTOR, POOLED_FACTOR = 2.3, 9.3
@@ -222,10 +222,7 @@ def findings(data: pd.DataFrame) -> str:
     table = markdown_table(headings, [_summary(*each) for each in series.items()])
     quick, paper, wide = (series[FAMILY + x] for x in ("", ", paper", ", twice as wide"))
     pooled = [exponent(x.assign(threshold=x["p_pooled"]), "v").value for x in (quick, paper)]
-    misses = [
-        np.sqrt((np.log(quick["threshold"] / quick[x]) ** 2).mean())
-        for x in ("by_pooled", "by_published")
-    ]
+    by_pooled, by_published = rms_miss(quick, "by_pooled"), rms_miss(quick, "by_published")
     largest = quick["v"] == quick["v"].max()
     lower, higher = (
         _theta_text(FAMILY, quick.assign(threshold=quick["threshold"] * factor**largest))
@@ -249,7 +246,8 @@ threshold by {span(widened, ".2f")}.
 
 Only the slope is confirmed. The committed height, {POOLED_FACTOR} P_pooled, is
 {span(quick["by_pooled"] / quick["threshold"])} times too high for the deciding series. The rms
-error of its logarithm is {misses[0]:.2f}, against {misses[1]:.2f} for {PUBLISHED_FACTOR} n_c m^L.
+error of its logarithm is
+{by_pooled:.2f}, against {by_published:.2f} for {PUBLISHED_FACTOR} n_c m^L.
 
 The largest models have two grammars each, and curves so steep that their bars understate the
 uncertainty of a bracket {STRIDE} wide. Moving the largest model's threshold down by half a bracket
@@ -263,8 +261,8 @@ which we have not derived. The row without L = 2 was added after the data were s
 judged.
 
 The forecast was not refitted. On the {len(tested)} rows with the default network, the rms of
-ln(threshold / forecast) is {np.sqrt((errors**2).mean()):.2f}, and {inside.sum()} lie inside its 90%
-interval. It is furthest off at {worst["model"]}, where the threshold is
+ln(threshold / forecast) is {rms_miss(tested, "forecast"):.2f}, and {inside.sum()} lie inside its
+90% interval. It is furthest off at {worst["model"]}, where the threshold is
 {worst["threshold"] / worst["forecast"]:.2f} times the forecast."""
 
 
