@@ -236,6 +236,10 @@ def findings(data: pd.DataFrame) -> str:
     done = {*zip(data["series"], data["model"], strict=True)}
     lacking = [str(x) for x in CASES if (x.series, label(x.model)) not in done]
     return f"""\
+Panel a shows the family, with each law's height fitted to the quick series. Panel b shows n_c, L
+and s varied alone, against the committed predictions. Panel c gives each series' θ, with the range
+that passes in grey. Panel d compares the default network with the forecast.
+
 {table}
 
 Along the family the threshold's exponent in v is {exponent(quick, "v")} with the quick protocol,
@@ -256,9 +260,9 @@ gives θ = {lower}, and moving it up gives {higher}.
 
 P_pooled is no general law of the CNN: its factor differs between the series, and within those of
 L, s, n_c and the paper protocol. At L = 2 it is not expected to hold, because pooling needs m^(L−1)
-well above v, and s = 2 allows at most m = v. There the threshold [follows P*](#prefactor) instead,
-which we have not derived. The row without L = 2 was added after the data were seen, and is not
-judged.
+well above v, and s = 2 allows at most m = v. There the threshold stays
+[near a constant times P*](#prefactor) instead, which we have not derived. The row without L = 2 was
+added after the data were seen, and is not judged.
 
 The forecast was not refitted. On the {len(tested)} rows with the default network, the rms of
 ln(threshold / forecast) is {rms_miss(tested, "forecast"):.2f}, and {inside.sum()} lie inside its
