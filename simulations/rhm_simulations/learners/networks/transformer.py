@@ -14,7 +14,12 @@ _EMBEDDING_SCALE = 0.3
 
 
 class Block(nn.Module):
-    """Self-attention, then a two-layer perceptron, each added to its input."""
+    """Self-attention, then a two-layer perceptron, each added to its input.
+
+    If `only_last_is_read`, it leaves out the other positions' outputs while it trains.
+    """
+
+    only_last_is_read = False
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
         super().__init__()
@@ -25,14 +30,19 @@ class Block(nn.Module):
         self.perceptron = nn.Sequential(
             nn.LayerNorm(width),
             nn.Linear(width, 4 * width),
-            nn.ReLU(True),
+            nn.ReLU(),  # in place, it would make autograd copy the linear layer's output
             nn.Linear(4 * width, width),
         )
 
     def forward(self, x: Tensor) -> Any:
-        parts = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        query, key, value = parts
-        attended = scaled_dot_product_attention(query, key, value, is_causal=self.causal)
+        parts = self.project(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
+        query, key, value = (part.transpose(1, 2) for part in parts)
+        causal = self.causal
+        if self.training and self.only_last_is_read:
+            x = x[:, -1:]
+            query = query[:, :, -1:]
+            causal = False  # the last position sees every one
+        attended = scaled_dot_product_attention(query, key, value, is_causal=causal)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
         return x + self.perceptron(x)
 
@@ -54,6 +64,7 @@ class PreNormTransformer(nn.Module):
         self.tokens = nn.Parameter(scale * torch.randn(shape.v, width))
         self.positions = nn.Parameter(scale * torch.randn(shape.d, width))
         self.blocks = nn.Sequential(*(Block(width, heads, causal) for _ in range(depth)))
+        self.blocks[-1].only_last_is_read = not (shape.per_position or shape.model.varying)
         self.norm = nn.LayerNorm(width)
         self.readout = nn.Linear(width, shape.n_outputs)
 
