@@ -19,7 +19,7 @@ MODEL = rhm.Model(v=8, m=2, L=3)
 INPUTS = 96_000
 SEEDS = range(100, 105)
 MASKED_MODEL = rhm.Model(v=8, m=3, L=3)
-SIZES = (270, 810, 2430)
+SIZES = (90, 270, 810, 2430)
 
 
 def validity(model: rhm.Model, seed: int) -> pd.DataFrame:
@@ -66,7 +66,7 @@ def measure(**run: Any) -> pd.DataFrame:
 
 
 def measure_masked(**run: Any) -> pd.DataFrame:
-    calls = [{"model": MASKED_MODEL, "seed": SEEDS[0], "P": P} for P in SIZES]
+    calls = [{"model": MASKED_MODEL, "seed": seed, "P": P} for seed in SEEDS[:3] for P in SIZES]
     return validation.measure_each(masked_validity, calls, **run)
 
 

@@ -21,7 +21,7 @@ MODELS = (rhm.Model(v=10, m=5, L=3), rhm.Model(v=8, m=4, L=4), rhm.Model(v=6, m=
 SIZES = (0.0625, 0.25, 0.5, 1, 2, 4)
 BEFORE = 0.25
 AFTER = 4
-SEEDS = range(300, 305)
+SEEDS = range(300, 315)
 
 # Networks as they train, below the threshold and above it.
 DYNAMICS_MODEL = rhm.Model(v=9, m=6, L=3)

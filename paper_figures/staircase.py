@@ -24,7 +24,7 @@ LEARNERS = {  # and their inputs, in units of m^3
     sim.Learner("gpt", batch_size=32, **ONLINE): 4096,
     sim.Learner("cnn", **ONLINE): 24_576,
 }
-LAW_GRAMMARS = 2
+LAW_GRAMMARS = 3
 
 MODEL = rhm.Model(v=12, m=3, L=3)
 WIDTH = 48  # the default for that model
