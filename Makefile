@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+# pip compiles nothing, so Python must keep what it compiles, or every process compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint docs figures benchmarks
 
