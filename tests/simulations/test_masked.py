@@ -13,6 +13,8 @@ from scipy.stats import chisquare
 import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
+from rhm_simulations.learners.base import Observer, Problem
+from rhm_simulations.learners.training.loop import Loop
 from rhm_simulations.learners.training.scores import cross_entropies
 from rhm_simulations.tasks.registry import TASKS
 from rhm_theory.grammars.strings import strings_for_means
@@ -115,6 +117,28 @@ def test_a_run_past_its_best_loss_memorises_under_every_mask():
     assert run.fill(start)[:, [0, 3]].tolist() == [[3, 5]] * 3
     assert run.fill(start).min() >= 0 and start.min() == -1
     assert (sim.generate(run.network(), grammar, 9) == run.generate(9)).all()
+
+
+@pytest.mark.parametrize(("redraws", "outlasts"), [(True, True), (False, False)])
+def test_new_masks_make_a_run_wait_as_long_again_as_it_has_run(redraws, outlasts):
+    class Plateau:
+        """Its loss falls until step 2000, and once more at step 3800."""
+
+        step = 0
+        load = snapshot = restore = lambda *_: None
+
+        def steps(self, order, edges, rate):
+            self.step += len(edges) - 1
+            return 0
+
+        def logits(self, data):
+            return np.array([[min(self.step, 2000) / 2000 + (self.step >= 3800), 0]])
+
+    data = sim.Sample(np.zeros((1, 2), int), np.zeros(1, int))
+    problem = Problem(10, data, 0, Observer(), redraw=(lambda step: data) if redraws else None)
+    loop = Loop(Plateau(), problem, batch_size=1, max_steps=10**5, rate=1, chance=np.log(2))
+    assert loop.train_until_stalled(data) == "converged"
+    assert (loop.step > 3800) == outlasts
 
 
 class Table(torch.nn.Module):

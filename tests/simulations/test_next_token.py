@@ -253,3 +253,16 @@ def test_one_position_of_an_embedding_knows_only_its_token():
     assert abs(one["accuracy"] - allowed) < 4 * one["stderr"] and whole["accuracy"] > allowed + 0.3
     found = sim.layer_sensitivity(embedding, grammar, [""], position=5, layout="tokens")
     assert (found["sensitivity"] > 0.3).all()
+
+
+@pytest.mark.parametrize("learner", ["transformer", "gpt"])
+def test_a_transformer_that_skips_unread_positions_has_the_same_gradients(learner):
+    grammar = rhm.Grammar.random(rhm.Model(v=4, m=2, L=2))
+    network = sim.train(grammar, 8, learner=learner, max_steps=1).network()
+    tokens = sim.sample(grammar, 5).tokens
+    inputs = tokens if learner == "gpt" else sim.one_hot(tokens, 4)
+    trained, whole = (
+        torch.autograd.grad(network.train(mode)(inputs).square().sum(), [*network.parameters()])
+        for mode in (True, False)
+    )
+    torch.testing.assert_close(trained, whole)

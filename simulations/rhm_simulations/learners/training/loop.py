@@ -134,7 +134,8 @@ class Loop:
         """Until the validation loss stops falling. The run ends with the weights of its lowest.
 
         At each stall it goes back to those, and divides its rate by 4. The last stall ends it. The
-        wait for the first grows with the run, to outlast the plateaus between the loss's steps.
+        wait for the first grows with the run, to outlast the plateaus between the loss's steps. It
+        is twice as long if the examples are redrawn, since the loss then falls slowly and noisily.
         A network that neither generalises nor fits its training set is still on its first plateau.
         That is no stall: the run waits, and if nothing comes it has not converged.
 
@@ -147,6 +148,7 @@ class Loop:
         distinct = validation[first]
         batches = math.ceil(self.problem.P / self.batch_size)
         least_wait = patience(batches)
+        share = 1 if self.problem.redraw else 0.5
         best = self.trainer.snapshot()
         lowest = math.inf
         improved_at = cuts = 0
@@ -161,7 +163,7 @@ class Loop:
             left_plateau |= loss < self.chance - 0.005 or train_loss < 0.95 * self.chance
             if not left_plateau and self.step >= 50 * least_wait:
                 break
-            wait = least_wait if cuts else max(least_wait, min(improved_at / 2, 1000 * batches))
+            wait = least_wait if cuts else max(least_wait, min(share * improved_at, 1000 * batches))
             if loss < lowest - _LEAST_GAIN:
                 best = self.trainer.snapshot()
                 lowest = loss
