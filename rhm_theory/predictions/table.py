@@ -49,7 +49,7 @@ def predict(
         for each of the kinds that `noise` lists, as in "mask,uniform".
     """
     table = Predictions(source, everything, grammars, seed)
-    task = one_of("task", task, ("class", "token", "next_token"))
+    task = one_of("task for a prediction", task, ("class", "token", "next_token"))
     if isinstance(source, rhm.Family) and grammars is None:
         seconds = MEAN_GRAMMARS * table.seconds_per_grammar()
         if seconds > 4:

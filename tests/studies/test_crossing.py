@@ -25,7 +25,7 @@ def test_another_crossing_or_another_noise_fails(columns):
 
 
 def test_the_published_laws_are_not_the_crossings():
-    assert verdicts("real_data", crossing=lambda x: x["p_star_asymptotic"])[4] == "not supported"
+    assert verdicts("real_data", crossing=lambda x: 10 * x["m"] ** 3)[4] == "not supported"
     at_the_law = verdicts("varying", signal=lambda x: x["signal"] * x["p_star"] / x["law"])
     assert at_the_law[5] == "not supported"
 

@@ -26,8 +26,13 @@ def test_a_rival_for_one_grammar_fails(total):
 
 
 def test_the_leading_order_is_not_the_mean_signal():
-    rival = verdicts("pair_signal", signal=lambda x: x["leading_order"].fillna(x["signal"]))
-    assert rival[1] == "not supported"
+    def leading_order(table):
+        steps = rhm.level_thresholds(pairs.MODELS[0])  # the table begins with its tokens
+        signals = table["signal"].copy()
+        signals[: len(steps)] = [1 / step.p_star_asymptotic for step in steps]
+        return signals
+
+    assert verdicts("pair_signal", signal=leading_order)[1] == "not supported"
 
 
 def test_a_tiny_run_agrees_with_the_theory(tiny):
