@@ -20,7 +20,7 @@ def hidden_layers_stay_at(end):
 
 
 def test_the_committed_tables_give_the_reported_verdicts():
-    assert verdicts() == ["undecided"] * 2 + ["holds"] * 4
+    assert verdicts() == ["holds", "undecided"] + ["holds"] * 4
 
 
 def test_a_clearer_fall_would_hold():
