@@ -34,14 +34,15 @@ def length_law(grammar: Grammar, *, exact: bool = False) -> Array:
 
 
 def varying_law(model: Sizes) -> float | None:
-    """(p₂²/2)^(1−L) v m₃ m₂^(L−1), the scaling law of the varying family; None for other grammars.
+    """n_c m₃ (2 m₂ / p₂²)^(L−1), the scaling law of the varying family; None for other grammars.
 
-    It is approximate, for m₃ ≫ m₂, and leaves a constant factor open. Each upper level multiplies
-    the signal by p₂² / (2 m₂), and there are v m₃ triples to tell apart at the bottom.
+    It is approximate, for p₂² / m₂ ≫ (1 − p₂)² / m₃, and leaves a constant factor open. Each upper
+    level multiplies a random child's signal by p₂² / (2 m₂), and the bottom divides it by m₃.
     """
     if not isinstance(model, Family) or model.kind != "varying":
         return None
-    return float(model["v"] * model["m3"] * (2 * model["m2"] / model["p2"] ** 2) ** (model.L - 1))
+    per_level = 2 * model["m2"] / model["p2"] ** 2
+    return float(model.n_classes * model["m3"] * per_level ** (model.L - 1))
 
 
 def tables_at(grammar: Grammar, table: Array, place: Place) -> Array:

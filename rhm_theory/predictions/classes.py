@@ -108,7 +108,7 @@ def _add_statistics(table: Predictions, unit: Any, position: int | None) -> None
         table.add(
             "published law",
             varying_law(model),
-            "(p2^2 / 2)^(1-L) v m3 m2^(L-1), up to a factor; for the varying family only",
+            "n_c m3 (2 m2 / p2^2)^(L-1), up to a factor; for varying only, published for n_c = v",
             "approximate",
             "published_law",
         )
