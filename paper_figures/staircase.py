@@ -173,5 +173,5 @@ def draw(slopes: pd.DataFrame, **others: pd.DataFrame) -> Figure:
         style: Any = {"color": line.get_color(), "label": f"{learner}; the line is {law}"}
         ax.errorbar("alpha", "exponent", "stderr", data=rows, fmt="o", **style)
     ax.set(xlabel="α = γ / 2β", ylabel="measured exponent of the loss", xlim=0, ylim=0)
-    ax.legend()
+    ax.legend(loc="upper left")
     return figure

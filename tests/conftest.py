@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 for _library in ("OMP", "OPENBLAS", "MKL"):  # the tests themselves run side by side
     os.environ.setdefault(f"{_library}_NUM_THREADS", "1")
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 os.environ["MPLBACKEND"] = "Agg"
 
 import pytest  # noqa: E402

@@ -14,7 +14,9 @@ def blocks(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda x: x.name)
-def test_the_examples_run(page, rhm_command):
+def test_the_examples_run(page, rhm_command, monkeypatch):
+    if page.name != "own-network.md":  # whose code must reach a worker; starting one is slow
+        monkeypatch.setattr("loky.cpu_count", lambda: 0)
     names = {}
     for language, code in blocks(page):
         if language == "python":

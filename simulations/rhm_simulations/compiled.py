@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,9 +45,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, _sources())
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all its compiler. Loading needs only its runtime."""
+        rtsys.initialize(context)
         with suppress(Exception):  # a missing or damaged file can raise nearly anything
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         return None
 
     def save_overload(self, *arguments: Any) -> None:

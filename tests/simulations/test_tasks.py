@@ -65,7 +65,7 @@ def test_a_renamed_copy_does_just_the_same(name, monkeypatch, rhm_command):
     assert outcome(copy, rhm_command) == original
     assert np.mean(original["scores"][:2]) > np.mean(original["scores"][2:])
     assert task.goal in original["methods"]
-    files = rhm_command("plot copy --json").json["files"]
+    files = rhm_command("plot copy --legend outside --json").json["files"]
     assert ("copy/copy_curves.pdf" if task.score.has_steps else "copy/collapse.pdf") in files
 
 

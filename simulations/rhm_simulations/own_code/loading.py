@@ -44,8 +44,14 @@ def names_in(module: str) -> Mapping[str, Any]:
 
 def own_modules() -> set[str]:
     """The user's modules that have been imported, less the main program."""
-    imported = (name for name in list(sys.modules) if names_in(name).get("__spec__"))
-    return {name for name in imported if name[:2] != "__" and is_own(names_in(name))}
+    specs = {name: names_in(name).get("__spec__") for name in list(sys.modules)}
+    return {name for name, spec in specs.items() if spec and _is_own_module(name, spec.origin)}
+
+
+@cache
+def _is_own_module(name: str, origin: str | None) -> bool:
+    """Thousands of modules are asked about at each load. Another `origin` is another module."""
+    return not name.startswith("__") and is_own(names_in(name))
 
 
 @cache

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment
+from jinja2 import Environment, Template
 from markupsafe import Markup
 
 _TEMPLATE = Path(__file__).with_name("methods.jinja")
@@ -44,10 +45,10 @@ class Writer:
     def __init__(self, latex: bool) -> None:
         self.latex = latex
         self.cited: list[str] = []
-        jinja = Environment(autoescape=True, finalize=self.value)
-        jinja.filters["listed"] = self.listed
-        template = jinja.from_string(self.typeset(_TEMPLATE.read_text("utf-8")))
-        self.say: Any = template.make_module({"cite": self.cite, "typeset": self.typeset})
+
+    @cached_property
+    def say(self) -> Any:
+        return _template(self.latex).make_module({"cite": self.cite, "typeset": self.typeset})
 
     def typeset(self, text: str) -> Markup:
         """Our own text, whose mathematics is between dollar signs."""
@@ -75,3 +76,12 @@ class Writer:
         if key not in self.cited:
             self.cited.append(key)
         return Markup(rf"\cite{{{key}}}" if self.latex else f"[{self.cited.index(key) + 1}]")
+
+
+@cache
+def _template(latex: bool) -> Template:
+    """Compiling it takes longer than writing a paragraph."""
+    writer = Writer(latex)
+    jinja = Environment(autoescape=True, finalize=writer.value)
+    jinja.filters["listed"] = writer.listed
+    return jinja.from_string(writer.typeset(_TEMPLATE.read_text("utf-8")))
