@@ -2,6 +2,7 @@ site_name: rhm-theory
 site_dir: build/site
 use_directory_urls: false
 hooks: [docs/hooks.py]
+extra_css: [docs/math.css]
 watch: [README.md, CHANGELOG.md]
 
 validation:
@@ -32,7 +33,7 @@ nav:
       - docs/theory-tokens.md
       - docs/theory-lazy.md
       - docs/theory-limits.md
-      - docs/figures.md
+      - The gallery of evidence: docs/figures.md
   - Reference:
       - api/rhm_theory.md
       - api/rhm_simulations.md

@@ -12,7 +12,7 @@ from mkdocs.structure.files import File, Files
 _ROOT = Path(__file__).parents[1]
 _CONTENT = (
     *("README.md", "CHANGELOG.md", "docs/*.md", "paper_figures/pictures/*.png", "examples/*.py"),
-    *("CITATION.cff", "LICENSE", "validation/rhm_validation/references.bib"),
+    *("CITATION.cff", "LICENSE", "docs/math.css", "validation/rhm_validation/references.bib"),
 )
 _PACKAGES = ("rhm_theory", "rhm_simulations", "rhm_validation")
 _INTERFACE = """\
