@@ -311,8 +311,11 @@ class Grammar:
     def __str__(self) -> str:
         if self.model.is_rhm:
             return repr(self)
-        productions = self._productions or notation.productions_of(self._parts)
-        return notation.text_of(productions, self.model)
+        return notation.text_of(self._as_written(), self.model)
+
+    def _as_written(self) -> Sequence[Production]:
+        """The user's own rules, or else those of each level."""
+        return self._productions or notation.productions_of(self._parts)
 
 
 LayeredGrammar = Grammar

@@ -200,13 +200,16 @@ def unused_name(names: set[str]) -> Symbol:
 
 
 def text_of(productions: Sequence[Production], model: Sizes) -> str:
+    depth = [f"%max_depth {model.max_depth}  # {model.cut}"] if model.max_depth else []
+    return "\n".join(depth + lines_of(productions))
+
+
+def lines_of(productions: Sequence[Production]) -> list[str]:
     lines = []
-    if model.max_depth:
-        lines.append(f"%max_depth {model.max_depth}  # {model.cut}")
     for parent, own in groupby(productions, lambda rule: rule.parent):
         alternatives = []
         for rule in own:
             probability = np.format_float_positional(rule.probability or 0, trim="0")
             alternatives.append(f"{' '.join(map(str, rule.children))} [{probability}]")
         lines.append(f"{parent} -> {' | '.join(alternatives)}")
-    return "\n".join(lines)
+    return lines

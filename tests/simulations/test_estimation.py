@@ -142,3 +142,9 @@ def test_likely_slips_are_pointed_out(tmp_path):
     assert set(tokens.ravel()) == {"1", "2", "about 1"}
     with pytest.warns(UserWarning, match="'xx' has only one row"):
         sim.estimate(tokens, labels)
+
+
+def test_a_whole_sample_in_place_of_its_tokens_is_refused():
+    data = sim.sample(rhm.Grammar.random(rhm.Model(v=4, m=2, L=2)), 20)
+    with pytest.raises(rhm.InputError, match=r"Give \(rows, positions\)"):
+        sim.estimate(data, data.labels)

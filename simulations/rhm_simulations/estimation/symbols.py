@@ -34,7 +34,7 @@ def as_array(name: str, values: ArrayLike) -> Array:
 def token_matrix(tokens: ArrayLike) -> Array:
     """Shape (P, d), from that, from P strings, or from one-hot vectors on either axis."""
     array = as_array("tokens", tokens)
-    if array.ndim == 1 and array.dtype.kind in "UO":
+    if array.ndim == 1 and all(isinstance(row, str) for row in array):
         strings = array.astype(str)
         lengths = np.unique(np.strings.str_len(strings))
         if len(lengths) != 1 or not lengths[0]:

@@ -27,6 +27,7 @@ from rhm_simulations.store.settings import stored_settings
 from rhm_simulations.store.spec import RunSpec, digest
 from rhm_simulations.tasks.base import Target, Task, finite_or_none
 from rhm_theory.feasibility import p_max_capped
+from rhm_theory.grammars.notation import lines_of
 from rhm_theory.grammars.sources import Source, grammar_of, sizes_of
 from rhm_theory.support.sampled import stderr_of
 
@@ -210,9 +211,9 @@ def grammar_fields(grammar: rhm.Grammar, task: Task) -> dict[str, Any]:
         if not grammar.model.standard:
             fields["grammar_noise"] = rhm.noise(grammar, 1)
     if not grammar.model.is_ensemble and grammar.model.levels[-1].rules <= _MOST_RULES_SHOWN:
-        lines = [x for x in str(grammar).splitlines() if not x.startswith("%")]
-        if sum(line.count(" | ") + 1 for line in lines) <= _MOST_RULES_SHOWN:
-            fields["grammar_rules"] = "; ".join(lines)
+        rules = grammar._as_written()
+        if len(rules) <= _MOST_RULES_SHOWN:
+            fields["grammar_rules"] = "; ".join(lines_of(rules))
     return fields
 
 

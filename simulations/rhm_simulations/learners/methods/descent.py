@@ -157,9 +157,10 @@ class Descent(Method):
             return (self.train_steps or batches) * step
         if not self.validates:
             return min(self.typical_steps(P), self.max_steps) * step
-        # The loss goes on falling for a dozen epochs more, and every stall has to be waited for.
+        # The loss goes on falling for some epochs more, and every stall has to be waited for.
+        epochs = 1000 if self.task.redraws else 12
         waiting = 1.1 * (RATE_CUTS + 1) * patience(batches)
-        steps = min(1.5 * self.typical_steps(P) + 12 * batches + waiting, self.max_steps)
+        steps = min(1.5 * self.typical_steps(P) + epochs * batches + waiting, self.max_steps)
         # The validation set is tested some 40 times, and a forward pass is a third of a step.
         tested = min(40, steps) * self.test_size / self.batch_size
         return steps * step + tested * self.step_cost(self.batch_size) / 3
