@@ -10,7 +10,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from time import process_time
 from timeit import timeit
@@ -67,41 +67,43 @@ def time_one_round() -> dict[str, float]:
     return {name: timeit(function, setup=function, number=1) for name, function in work.items()}
 
 
-def time_a_search() -> dict[str, float]:
-    """The CPU seconds of a transformer's default search, in two repeats, after a warm-up."""
+def time_a_search(seed: int) -> dict[str, float]:
+    """The CPU seconds of a transformer's default search, in one repeat, after a warm-up."""
     grammar = rhm.LayeredGrammar.from_text(AMBIGUOUS)
     sim.train(grammar, 8, learner="transformer", max_steps=1)
     start = process_time()
-    found = sim.threshold(grammar, learner="transformer", grammars=2, workers=0)
+    found = sim.threshold(grammar, learner="transformer", grammars=1, seed=seed, workers=0)
     print(found, "from the sizes", *found.runs["P"], file=sys.stderr)
     return {"search: a transformer on an ambiguous grammar": process_time() - start}
 
 
-def times_in(checkout: Path, folder: str, names: list[str]) -> Any:
+def times_in(checkout: Path, folder: str, arguments: list[str]) -> Any:
     paths = [str(checkout.resolve() / name) for name in (".", "simulations", "validation")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
     # With -P, Python does not look for modules beside this file.
-    command = [sys.executable, "-P", __file__, *names]
+    command = [sys.executable, "-P", __file__, *arguments]
     return json.loads(subprocess.check_output(command, cwd=folder, env=environment))
 
 
 def compare(other: Path, names: list[str]) -> None:
     """Print the median seconds in both checkouts, which take turns, and their ratio.
 
-    With the name "search", it times only that, and once.
+    With the name "search", it prints the mean time of that alone, with a new seed in each round.
     """
     ours = []
     theirs = []
     with TemporaryDirectory() as our_folder, TemporaryDirectory() as their_folder:
-        for _ in range(1 if names else ROUNDS):
-            ours.append(times_in(Path(__file__).parents[1], our_folder, names))
-            theirs.append(times_in(other, their_folder, names))
+        for seed in range(ROUNDS):
+            arguments = [str(seed)] if names else []
+            ours.append(times_in(Path(__file__).parents[1], our_folder, arguments))
+            theirs.append(times_in(other, their_folder, arguments))
+    average = mean if names else median
     print("this (s)  other (s)  ratio")
     for name in ours[0]:
-        new = median(times[name] for times in ours)
-        old = median(times[name] for times in theirs)
+        new = average(times[name] for times in ours)
+        old = average(times[name] for times in theirs)
         print(f"{new:8.3f} {old:10.3f} {new / old:6.2f}  {name}")
 
 
 if __name__ == "__main__":
-    print(json.dumps(time_a_search() if sys.argv[1:] else time_one_round()))
+    print(json.dumps(time_a_search(int(sys.argv[1])) if sys.argv[1:] else time_one_round()))
