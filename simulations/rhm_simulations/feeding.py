@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -48,6 +49,23 @@ def caller(module: nn.Module, per_position: bool) -> Callable[[Tensor], Any]:
     if per_position and not scripted and "targets" in inspect.signature(module.forward).parameters:
         return lambda x: logits_in(module(x, targets=x.new_zeros(x.shape[:2], dtype=torch.int64)))
     return lambda x: logits_in(module(x))
+
+
+def once_for_copies(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """`forward`, computed once for each distinct input, since a small grammar repeats its strings.
+
+    It must treat each input on its own, with no randomness.
+    """
+
+    def merged(x: Tensor) -> Tensor:
+        rows = x.flatten(1).numpy()
+        as_bytes = rows.view(f"V{rows[0].nbytes}").ravel()  # far quicker to sort than rows
+        _, first, copies = np.unique(as_bytes, return_index=True, return_inverse=True)
+        if len(first) > 0.9 * len(x):
+            return forward(x)
+        return forward(x[first])[copies]
+
+    return merged
 
 
 def logits_in(output: Any) -> Any:

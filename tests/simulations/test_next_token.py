@@ -8,6 +8,7 @@ from torch import nn
 import rhm_simulations as sim
 import rhm_theory as rhm
 import rhm_validation as validation
+from rhm_simulations.feeding import once_for_copies
 
 GRAMMAR = rhm.Grammar.random(rhm.Model(v=6, m=2, L=2))
 VARYING = rhm.Grammar.random(rhm.Family("varying", v=4, m2=1, m3=1, L=2, n_classes=2))
@@ -266,3 +267,18 @@ def test_a_transformer_that_skips_unread_positions_has_the_same_gradients(learne
         for mode in (True, False)
     )
     torch.testing.assert_close(trained, whole)
+
+
+def test_copies_in_a_batch_are_computed_once_and_keep_their_weight_in_the_gradient():
+    network = sim.train(GRAMMAR, 8, learner="gpt", max_steps=1).network()
+    batch_sizes = []
+    network.register_forward_hook(lambda module, inputs, output: batch_sizes.append(len(output)))
+    tokens = torch.tensor([[0, 1, 2, 3], [0, 1, 2, 4], [5, 1, 2, 3]])[[2, 0, 2, 1, 2, 0]]
+    labels = torch.arange(6)
+    losses = [
+        nn.functional.cross_entropy(forward(tokens), labels)
+        for forward in (once_for_copies(network), network)
+    ]
+    merged, whole = (torch.autograd.grad(loss, [*network.parameters()]) for loss in losses)
+    assert batch_sizes == [3, 6]
+    torch.testing.assert_close(merged, whole)

@@ -127,6 +127,14 @@ class Transformer(ModuleLearner):
         causal = self.task.causal or self.layout == "tokens"
         return PreNormTransformer(self.shape, self.layout, self.width, self.depth, HEADS, causal)
 
+    def fit(self, problem: Problem) -> Fit:
+        from rhm_simulations.feeding import once_for_copies
+
+        with self.torch_trainer(problem.seed) as trainer:
+            if self.device == "cpu" and not self.task.per_position:
+                trainer.forward = once_for_copies(trainer.forward)
+            return self.descend(trainer, problem)
+
     def memory(self, P: int) -> int:
         d = self.shape.d
         rows = max(min(P, self.batch_size) * self.depth, 512) * d
