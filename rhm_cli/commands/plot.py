@@ -69,7 +69,7 @@ def command(
         "is no threshold they bound it.",
         *notes,
         "{runs} runs: {unconverged} did not converge (crosses), {failed} failed, and {may_overlap} "
-        "may have test inputs that were training inputs (hollow points).".format(**counts),
+        "classified test inputs that may be training inputs (hollow points).".format(**counts),
         f"Wrote to {target}: {', '.join(names)}",
     ]
     files = [str(target / name) for name in names]

@@ -148,3 +148,21 @@ def test_losses_are_means_over_seeds_above_each_series_own_floor():
     assert curves(ax) == [{1: 4, 2: 2}, {1: 7, 2: 7}] and list(bars(ax)[0]) == [1, 3, 5]
     floors = {look(x)[0]: list(x.get_ydata()) for x in ax.lines if "steps" in x.get_drawstyle()}
     assert [floors[look(line)[0]] for line in marked(ax)] == [[1.5, 1], [6, 6]]
+
+
+def test_an_ambiguous_grammars_two_tasks_share_no_axis_and_are_described_as_given(tmp_path):
+    rules = "S -> A | B\nA -> 'a' 'b' [0.4] | 'c' 'c' [0.3] | 'a' 'a' [0.2] | 'b' 'b' [0.1]\n"
+    grammar = rhm.Grammar.from_text(rules + "B -> 'a' 'b' | 'b' 'c'")
+    brief = {"name": "transformer", "record": ["test_loss"], "train_steps": 2, "test_size": 20}
+    learners = [brief, brief | {"task": "token"}]
+    sim.sweep(GRID | {"models": [grammar], "learners": learners}, tmp_path, workers=0)
+    panels = validation.plot_history(tmp_path).figure.axes
+    optima = [sum(line.get_linestyle() == "--" for line in ax.lines) for ax in panels]
+    assert len(optima) == 2
+    assert min(optima) == 0 < max(optima)
+
+    classifiers = sim.load_runs(tmp_path).query("task == 'class'")
+    assert "0: best" in validation.plot_learning_curves(classifiers).get_ylabel()
+    text = validation.methods(classifiers)
+    assert "[0.4] |" in text
+    assert "repeat 0" in text

@@ -213,7 +213,8 @@ def grammar_fields(grammar: rhm.Grammar, task: Task) -> dict[str, Any]:
     if not grammar.model.is_ensemble and grammar.model.levels[-1].rules <= _MOST_RULES_SHOWN:
         rules = grammar._as_written()
         if len(rules) <= _MOST_RULES_SHOWN:
-            fields["grammar_rules"] = "; ".join(lines_of(rules))
+            rounded = [x._replace(probability=float(f"{x.probability:.15g}")) for x in rules]
+            fields["grammar_rules"] = "; ".join(lines_of(rounded))
     return fields
 
 

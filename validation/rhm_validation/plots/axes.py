@@ -17,6 +17,7 @@ Where = Axes | Iterable[Axes] | Figure | None
 GREY = "#666666"
 P_AXIS = "training-set size $P$"
 ERROR_AXIS = "test error / chance"
+EXCESS_AXIS = "test error (0: best, 1: chance)"
 LOSS_AXIS = "test loss (nats)"
 _PANEL_WIDTH = 0.28  # inches for each point of the font's size
 _PANEL_HEIGHT = 0.23

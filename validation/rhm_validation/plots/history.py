@@ -60,7 +60,7 @@ def plot_history(
 
     The options are those of `plot_learning_curves`. By default the colour shows the first of these
     that varies: a series' size, the series, the layer and the level. Unless you give axes, the
-    other quantities, series and levels get panels of their own.
+    other quantities, series, levels and tasks get panels of their own.
 
     Parameters
     ----------
@@ -101,6 +101,8 @@ def plot_history(
         # Layers have markers. So have series, unless the colours are taken by their sizes.
         shared = {"layer", hue, hue if hue == size else "label"} - {"quantity"}
         own = [x for x in varying if x not in shared]
+        if table["task"].nunique() > 1:  # each has its own losses and optima
+            own.append("task")
         options["col"] = list(dict.fromkeys(columns_named(table, options.get("col")) + own))
     within = [x for x in (size, "quantity", "layer", "level") if x != "label"]
     return chart(table, draw, ax, within, hue=hue, **{"among": runs, **options})

@@ -20,6 +20,7 @@ from rhm_validation.curves import (
 )
 from rhm_validation.plots.axes import (
     ERROR_AXIS,
+    EXCESS_AXIS,
     GREY,
     LOSS_AXIS,
     P_AXIS,
@@ -73,7 +74,7 @@ def plot_learning_curves(runs: Runs, ax: Where = None, **options: Any) -> Axes:
             log_axes(ax, P_AXIS, LOSS_AXIS)
         else:
             draw_p_stars(rows, ax)
-            _error_axes(ax, P_AXIS)
+            _error_axes(rows, ax, P_AXIS)
 
     table = _of_one_task(runs)
     return chart(table, draw, ax, **{"among": table, **options})
@@ -96,7 +97,7 @@ def plot_collapse(
     def draw(rows: pd.DataFrame, ax: Axes) -> None:
         draw_curves(rows.assign(ratio=rows["P"] / rows["predicted"]), "ratio", ax)
         ax.axvline(1, color="black", lw=0.7, zorder=0)
-        _error_axes(ax, f"$P$ in units of {prediction.symbol}")
+        _error_axes(rows, ax, f"$P$ in units of {prediction.symbol}")
 
     table = _of_one_task(runs)
     prediction, sizes = predicted(table, against)
@@ -210,7 +211,8 @@ def _p_star_name(runs: pd.DataFrame) -> str:
     return "$P^*$ of the sampled mean signal" if sampled.any() else "exact $P^*$"
 
 
-def _error_axes(ax: Axes, x_label: str) -> None:
+def _error_axes(runs: pd.DataFrame, ax: Axes, x_label: str) -> None:
+    is_ambiguous = "best_error" in runs and (runs["best_error"] > 0).any()
     ax.axhline(0.1, color=GREY, lw=0.5, zorder=0)
-    log_axes(ax, x_label, ERROR_AXIS, "x")
+    log_axes(ax, x_label, EXCESS_AXIS if is_ambiguous else ERROR_AXIS, "x")
     show_heights(ax, 0, 1)

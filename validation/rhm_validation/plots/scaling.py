@@ -38,7 +38,9 @@ def plot_scaling(
             ends = np.array([fit.first_P, fit.last_P])
             losses = fit.prefactor * ends**-fit.exponent
             if np.isfinite(fit.exponent):
-                label = f"{name}fit: {fit.exponent:.2f} ({fit.low:.2f} to {fit.high:.2f})"
+                label = f"{name}fit: {fit.exponent:.2f}"
+                if np.isfinite(fit.low):
+                    label += f" ({fit.low:.2f} to {fit.high:.2f})"
                 ax.plot(ends, losses, color=color, lw=4, alpha=0.4, label=label)
             else:
                 legend_entry(ax, "too few sizes for a fit")

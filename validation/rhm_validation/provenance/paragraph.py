@@ -65,7 +65,7 @@ class _Series:
             for name in setting_columns(runs)
             if self.row[name] is not None and runs[name].nunique() == 1
         }
-        self.read = {"revision", "task"}
+        self.read = {"revision", "task", "code_trial"}
         self.in_symbols: Collection[str] = SYMBOLS
         self.tabled: dict[str, Any] = {}
 
