@@ -6,7 +6,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 import rhm_simulations as sim
@@ -137,7 +136,8 @@ def draw(denoising: pd.DataFrame, susceptibility: pd.DataFrame) -> Figure:
         for L, rows in table.groupby("L"):
             top.errorbar("strength", "recovery", "stderr", data=rows, fmt=".:", label=f"$L$ = {L}")
             own = changes[changes["L"] == L]
-            sns.lineplot(own, x="strength", y="susceptibility", errorbar="se", ax=bottom)
+            means = own.groupby("strength")["susceptibility"].agg(["mean", "sem"])
+            bottom.errorbar(means.index, "mean", "sem", data=means, fmt=".:")
         for ax in (top, bottom):
             ax.axvline(table["critical"].iloc[0], color="black", label="critical noise")
         top.set(title=case, ylabel="recovery of the class")

@@ -5,7 +5,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 import rhm_simulations as sim
@@ -124,10 +123,13 @@ def draw(generation: pd.DataFrame, generation_masked: pd.DataFrame) -> Figure:
     figure, axes = plt.subplots(1, 2, figsize=(6.8, 2.6), sharey=True, layout="constrained")
     panels = {"causal: inputs seen": generation, "masked: training-set size": generation_masked}
     for ax, (label, table) in zip(axes, panels.items(), strict=True):
-        rows = with_progress(table).astype({"level": str})
-        sns.lineplot(rows, x="P", y="progress", hue="level", errorbar="se", marker="o", ax=ax)
+        for level, rows in with_progress(table).groupby("level"):
+            means = rows.groupby("P")["progress"].agg(["mean", "sem"])
+            ax.errorbar(means.index, "mean", "sem", data=means, fmt="o:", label=f"level {level}")
+        ax.axhline(0.5, color="grey", lw=0.5)
         ax.set(xscale="log", xlabel=f"{label} $P$", ylabel="validity per node, above chance")
-    ax.set_xlim(100, 10_000)
     for level in (2, 3):
-        ax.axvline(predicted_size(level), color=f"C{level - 1}", ls="--")
+        ax.axvline(predicted_size(level), color=f"C{level - 1}")
+    axes[0].legend()
+    ax.set_title("solid lines: the predicted sizes")
     return figure

@@ -1,6 +1,8 @@
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
+from scipy.stats import gmean
 
 import rhm_theory as rhm
 from paper_figures import generation
@@ -22,6 +24,13 @@ def compounding(table):
 
 def test_the_committed_table_bears_out_the_claim():
     assert verdicts() == ["holds", "undecided"]
+
+
+def test_the_masked_sizes_are_those_of_the_text():
+    sizes = generation.sizes_by_level(committed_tables(generation)["generation_masked"])
+    text = Path(generation.__file__).with_suffix(".md").read_text("utf-8")
+    second, third = gmean(sizes[[2, 3]])
+    assert f"{second:,.0f} and {third:,.0f}" in text
 
 
 def test_levels_that_come_together_or_only_compound_fail():

@@ -63,8 +63,9 @@ class PreNormTransformer(nn.Module):
         scale = _EMBEDDING_SCALE if layout == "tokens" else 1
         self.tokens = nn.Parameter(scale * torch.randn(shape.v, width))
         self.positions = nn.Parameter(scale * torch.randn(shape.d, width))
-        self.blocks = nn.Sequential(*(Block(width, heads, causal) for _ in range(depth)))
-        self.blocks[-1].only_last_is_read = not (shape.per_position or shape.model.varying)
+        blocks = [Block(width, heads, causal) for _ in range(depth)]
+        blocks[-1].only_last_is_read = not (shape.per_position or shape.model.varying)
+        self.blocks = nn.Sequential(*blocks)
         self.norm = nn.LayerNorm(width)
         self.readout = nn.Linear(width, shape.n_outputs)
 
