@@ -141,6 +141,6 @@ def draw(denoising: pd.DataFrame, susceptibility: pd.DataFrame) -> Figure:
         for ax in (top, bottom):
             ax.axvline(table["critical"].iloc[0], color="black", label="critical noise")
         top.set(title=case, ylabel="recovery of the class")
-        bottom.set_xlabel("share of the tokens masked")
+        bottom.set(xlabel="share of the tokens masked", ylabel="susceptibility")
     top.legend()
     return figure
