@@ -82,17 +82,18 @@ def validate(
         f"grammars={grammars}, seed={seed})"
     )
     run: dict[str, Any] = {"out": out, "workers": workers, "scheduler": scheduler}
-    found = []
+    measured = {}
     written = []
     # The checks share this runner's workers. A second thread draws each while the next is measured.
     with folder.writing() as staging, paper_style(), ThreadPoolExecutor(1) as writer, Runner(**run):
         if trains and workers != 0 and scheduler is None:
             writer.submit(_compile_trainer)
-        for check in chosen:
-            found.append(replace(check, data=check.measure(progress=progress, **run)))
-            written.append(writer.submit(_write, found[-1], staging))
+        for check in sorted(chosen, key=lambda x: x.trains):
+            measured[check.name] = replace(check, data=check.measure(progress=progress, **run))
+            written.append(writer.submit(_write, measured[check.name], staging))
         for future in written:
             future.result()
+        found = [measured[check.name] for check in chosen]
         omitted = [] if names else left_out(source)
         _write_page(staging, source, checks=found, left_out=omitted, command=command)
     return found

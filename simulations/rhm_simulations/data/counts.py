@@ -65,8 +65,8 @@ def sample_counts(
 
     site = Site.of(model, unit, level)
     rng = generator(seed, "counts")
-    population = p_max_capped(model, MAX_POPULATION)
-    if replace or population == MAX_POPULATION:
+    population = MAX_POPULATION if replace else p_max_capped(model, MAX_POPULATION)
+    if population == MAX_POPULATION:
         return _deal(grammar, site, position, rng.multinomial(P, model.prior), rng)
     everything = _deal(grammar, site, position, np.full(n, population // n), None)
     return draw_without_replacement(everything, P, rng)
@@ -154,6 +154,8 @@ def _among_rules(counts: Array, rules: Rules, rng: np.random.Generator | None) -
     """Share the inputs of each class and parent among its rules: at random, or else evenly."""
     if rng is None:
         return counts[:, rules.parent] // (len(rules) // rules.parents)
+    if rules.level:  # one law for all parents is drawn much faster
+        return rng.multinomial(counts, rules.probability[: rules.level.m]).reshape(len(counts), -1)
     most = np.diff(rules.first).max()
     # The last column takes whatever rounding leaves, so it must be a rule of every parent.
     column = np.arange(len(rules)) - rules.first[rules.parent + 1] + most
@@ -164,6 +166,7 @@ def _among_rules(counts: Array, rules: Rules, rng: np.random.Generator | None) -
 
 def _summed(by_rule: Array, symbols: Array, size: int) -> Array:
     """For each class, the sum over the rules that have each of `size` symbols."""
-    table = np.zeros((size, len(by_rule)), np.int64)
-    np.add.at(table, symbols, by_rule.T)
-    return table.T
+    table = np.zeros((len(by_rule), size), np.int64)
+    cells = np.arange(0, table.size, size)[:, None] + symbols
+    np.add.at(table.ravel(), cells.ravel(), by_rule.ravel())  # flat, which is much faster
+    return table

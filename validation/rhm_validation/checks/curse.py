@@ -72,9 +72,10 @@ class Curse(Check):
                 if learner in _KERNELS:
                     predict = partial(rhm.lazy_threshold, level=_LEVEL, kernel=_KERNELS[learner])
                     predicted = gmean([predict(grammar) for grammar in grammars])
-                    start = min(predict(model), self.max_P)
-                    search = replace(search, start=start, max_P=self.max_P)
-                if not predicted > 40 * self.max_P:  # beyond that, a lower bound says little
+                    if predicted <= 40 * self.max_P:  # beyond that, a lower bound says little
+                        start = min(predict(model), self.max_P)
+                        searches[len(rows)] = replace(search, start=start, max_P=self.max_P)
+                else:
                     searches[len(rows)] = search
                 about = {"d": model.d, "learner": learner, "p_max": float(model.p_max)}
                 rows.append(about | {"law": model.paths, "predicted": predicted})
