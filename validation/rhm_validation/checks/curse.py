@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import product
+from statistics import geometric_mean
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.stats import gmean
 
 import rhm_simulations as sim
 import rhm_theory as rhm
@@ -17,7 +17,7 @@ from rhm_theory.exact.lazy import MAX_D
 from rhm_theory.grammars.sources import Source, model_of, seeded_grammars
 from rhm_validation.checks.base import Check, Panels
 from rhm_validation.comparisons import Comparison
-from rhm_validation.experiments import search_table
+from rhm_validation.experiments import measure_each, search_table
 from rhm_validation.plots.axes import log_axes
 from rhm_validation.plots.thresholds import draw_thresholds
 from rhm_validation.power_laws import fit_power_law
@@ -26,6 +26,23 @@ _LEVEL = 0.5
 _KERNELS: dict[str, Any] = {"ntk": "cnn", "shallow": "shallow"}
 """The learners that should be cursed, each with the kernel whose theory predicts it."""
 _NAMES = {"shallow": "shallow network", "ntk": "lazy CNN", "cnn": "trained CNN"}
+
+
+def _lazy_threshold(source: Any, learner: str) -> float:
+    return rhm.lazy_threshold(source, level=_LEVEL, kernel=_KERNELS[learner])
+
+
+def predictions(model: rhm.Model, grammars: int, seed: int) -> list[dict[str, Any]]:
+    """A row for each learner, with its kernel's mean threshold on these grammars, if it has one."""
+    drawn = seeded_grammars(model, grammars, seed).values()
+    rows = []
+    for learner in _NAMES:
+        predicted = math.nan
+        if learner in _KERNELS:
+            predicted = geometric_mean(_lazy_threshold(grammar, learner) for grammar in drawn)
+        about = {"d": model.d, "learner": learner, "p_max": float(model.p_max)}
+        rows.append(about | {"law": model.paths, "predicted": predicted})
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,26 +78,20 @@ class Curse(Check):
         return replace(self, models=models)
 
     def measure(self, **run: Any) -> pd.DataFrame:
-        rows: list[dict[str, Any]] = []
+        calls = [{"model": x, "grammars": self.grammars, "seed": self.seed} for x in self.models]
+        table = measure_each(predictions, calls, **run)
         searches = {}
-        for model in map(model_of, self.models):
-            grammars = seeded_grammars(model, self.grammars, self.seed).values()
-            for learner in _NAMES:
-                search = sim.Search(model, learner, grammars=self.grammars, seed=self.seed)
-                search = replace(search, level=_LEVEL, tolerance=2, start=model.paths)
-                predicted = math.nan
-                if learner in _KERNELS:
-                    predict = partial(rhm.lazy_threshold, level=_LEVEL, kernel=_KERNELS[learner])
-                    predicted = gmean([predict(grammar) for grammar in grammars])
-                    if predicted <= 40 * self.max_P:  # beyond that, a lower bound says little
-                        start = min(predict(model), self.max_P)
-                        searches[len(rows)] = replace(search, start=start, max_P=self.max_P)
-                else:
-                    searches[len(rows)] = search
-                about = {"d": model.d, "learner": learner, "p_max": float(model.p_max)}
-                rows.append(about | {"law": model.paths, "predicted": predicted})
+        for k, (model, learner) in enumerate(product(self.models, _NAMES)):
+            search = sim.Search(model, learner, grammars=self.grammars, seed=self.seed)
+            search = replace(search, level=_LEVEL, tolerance=2, start=table["law"][k])
+            if learner not in _KERNELS:
+                searches[k] = search
+            elif table["predicted"][k] <= 40 * self.max_P:  # beyond, a lower bound says little
+                start = min(_lazy_threshold(model, learner), self.max_P)
+                searches[k] = replace(search, start=start, max_P=self.max_P)
         found = search_table(list(searches.values()), **run).set_axis(list(searches))
-        return pd.DataFrame(rows).join(found[["grammars", "threshold", "stderr", "at_least"]])
+        table = table.drop(columns=["model", "grammars", "seed"])
+        return table.join(found[["grammars", "threshold", "stderr", "at_least"]])
 
     def compare(self) -> list[Comparison]:
         cnn = self.data.query("learner == 'cnn'")
