@@ -109,7 +109,7 @@ def compare(generation: pd.DataFrame, generation_masked: pd.DataFrame) -> list[C
             at_least=1,
         ),
         Comparison.worst(
-            "Masked: doublings of P above v m^(ℓ+1) / (1 − f)",
+            "Masked: doublings of P above the published law",
             excess.mean(skipna=False),
             excess.sem(),
             len(excess) - 1,

@@ -170,7 +170,7 @@ def draw(law: pd.DataFrame, law_earlier: pd.DataFrame, **_: pd.DataFrame) -> Fig
     for ax, size in zip(axes.flat, SERIES, strict=False):
         rows = law.query("series == @size")
         quick = rows.query("learner == 'quick'")
-        for (column, label), style in zip(LAWS.items(), ("k-", "k--", "k:"), strict=True):
+        for (column, label), style in zip(LAWS.items(), ("k-", "k--", "k-."), strict=True):
             ax.plot(size, column, style, data=quick, label=label)
         for k, name in enumerate(("quick", "paper")):
             points = rows.query("learner == @name")

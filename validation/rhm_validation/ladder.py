@@ -1,4 +1,4 @@
-"""The ladder: several learners' thresholds against the depth, between the bounds on any learner."""
+"""The ladder: several learners' thresholds against the depth, between the bounds on the best one."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -126,7 +126,7 @@ def _draw(rows: pd.DataFrame, ax: Axes) -> None:
     # A short stroke at each depth shows a value that has no neighbour.
     ax.plot(theory["p_star"], "k_-", label="exact $P^*$", zorder=1)
     for bound in ("lower", "upper"):
-        ax.plot(theory[bound], "_--", color=GREY, label="bounds on any learner", zorder=1)
+        ax.plot(theory[bound], "_--", color=GREY, label="bounds on the best learner", zorder=1)
     log_axes(ax, "levels $L$", "$P$ for 0.1 of chance", "y")
     sizes = "v={v:g}, m={m:g}, s={s:g}, $n_c$={n_classes:g}"
     ax.set(xticks=theory.index, title=sizes.format(**rows.iloc[0]))

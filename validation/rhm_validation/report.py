@@ -28,7 +28,12 @@ from rhm_validation.references import cite
 _MAX_P_STAR = 10**12
 _ENDINGS = (".csv", "_data.csv", ".png", ".pdf")
 _LIBRARIES = ("rhm-theory", "numpy", "scipy", "numba", "torch", "pandas", "matplotlib")
-_SYMBOLS = {"n_c": "<i>n<sub>c</sub></i>", "m^L": "<i>m<sup>L</sup></i>", "P*": "<i>P</i>*"}
+_SYMBOLS = {
+    "n_c": "<i>n<sub>c</sub></i>",
+    "m^L": "<i>m<sup>L</sup></i>",
+    "P*": "<i>P</i>*",
+    "P_spectral": "<i>P</i><sub>spectral</sub>",
+}
 
 
 def validate(

@@ -59,7 +59,8 @@ class Curse(Check):
         "half of chance. A lazy CNN is one whose features do not move, so that it does kernel "
         "regression. Its threshold and the shallow network's are measured up to max_P, and "
         "predicted for the same grammars by the approximate theory of their kernels. The line "
-        "between cursed and not is twice the exponent of n_c m^L, which is d^(ln m / ln s)."
+        "between cursed and not is twice the exponent in d of n_c m^L, which is ln m / ln s. The "
+        "two learners' arrows coincide where both need more than max_P."
     )
 
     models: Sequence[Source] = tuple(rhm.Model(v=3, m=3, L=L) for L in (3, 4, 5))
