@@ -108,7 +108,7 @@ def draw(mechanism: pd.DataFrame) -> Figure:
     left.set(xlabel=size, ylabel="overlap with the synonyms")
     left.plot([], [], "k", label="predicted for the counts")
     left.plot([], [], "ko", label="the CNN's first layer")
-    left.legend(handles=left.lines[-1:])
+    left.legend(handles=left.lines[-2:])
     right.set(xlabel=size, ylabel="share along the strongest quarter", xscale="log", ylim=(0, 1))
     right.legend()
     return figure

@@ -1,4 +1,4 @@
-"""The ladder: several learners' thresholds against the depth, between the bounds on the best one."""
+"""The ladder: several learners' thresholds against the depth, and the bounds on the best one."""
 
 import math
 from collections.abc import Callable, Sequence
