@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import any_grammar as cases
 import brute_force as brute
 import rhm_theory as rhm
+from rhm_theory.exact.ends import varying_law
 
 
 def windows(case, unit, level=0):
@@ -165,3 +166,10 @@ def test_a_family_gives_a_sampled_mean_with_an_honest_error():
     ):
         found = function(family)
         assert abs(found - function(model)) < 4 * found.stderr < 0.5 * found
+
+
+def test_the_varying_law_follows_p_star_in_the_classes_and_not_in_v():
+    sizes = [(16, 4), (16, 16), (32, 16)]
+    families = [rhm.Family("varying", v=v, m2=2, m3=16, L=2, n_classes=n) for v, n in sizes]
+    factors = [rhm.p_star(family, position=0) / varying_law(family) for family in families]
+    assert max(factors) < 1.1 * min(factors)

@@ -33,7 +33,9 @@ def test_the_spectrum_is_that_of_the_correlations_side_by_side(model):
     assert shared_equally == pytest.approx(math.sqrt(rows * columns))
 
 
-@pytest.mark.parametrize(("model", "limit"), zip(MODELS, (0.05, 0.05, 0.1), strict=True), ids=str)
+@pytest.mark.parametrize(
+    ("model", "limit"), [*zip(MODELS, (0.05, 0.05, 0.1), strict=True)], ids=str
+)
 def test_the_overlap_is_measured_and_that_of_twice_the_size_is_not(model, limit):
     """The small sparse model is known to fall about 0.07 short of the limit of large matrices."""
     grammar = rhm.Grammar.random(model, 1)
