@@ -93,7 +93,7 @@ def validate(
     with folder.writing() as staging, paper_style(), ThreadPoolExecutor(1) as writer, Runner(**run):
         if trains and workers != 0 and scheduler is None:
             writer.submit(_compile_trainer)
-        for check in sorted(chosen, key=lambda x: x.trains):
+        for check in sorted(chosen, key=lambda x: x.trains):  # meanwhile, the trainer compiles
             measured[check.name] = replace(check, data=check.measure(progress=progress, **run))
             written.append(writer.submit(_write, measured[check.name], staging))
         for future in written:

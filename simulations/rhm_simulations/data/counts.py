@@ -65,10 +65,10 @@ def sample_counts(
 
     site = Site.of(model, unit, level)
     rng = generator(seed, "counts")
-    population = MAX_POPULATION if replace else p_max_capped(model, MAX_POPULATION)
-    if population == MAX_POPULATION:
+    if replace or p_max_capped(model, MAX_POPULATION) == MAX_POPULATION:
         return _deal(grammar, site, position, rng.multinomial(P, model.prior), rng)
-    everything = _deal(grammar, site, position, np.full(n, population // n), None)
+    per_class = p_max_capped(model, MAX_POPULATION) // n
+    everything = _deal(grammar, site, position, np.full(n, per_class), None)
     return draw_without_replacement(everything, P, rng)
 
 

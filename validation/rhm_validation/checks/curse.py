@@ -84,7 +84,7 @@ class Curse(Check):
         searches = {}
         for k, (model, learner) in enumerate(product(self.models, _NAMES)):
             search = sim.Search(model, learner, grammars=self.grammars, seed=self.seed)
-            search = replace(search, level=_LEVEL, tolerance=2, start=table["law"][k])
+            search = replace(search, level=_LEVEL, tolerance=2, start=model_of(model).paths)
             if learner not in _KERNELS:
                 searches[k] = search
             elif table["predicted"][k] <= 40 * self.max_P:  # beyond, a lower bound says little

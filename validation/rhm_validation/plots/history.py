@@ -90,7 +90,8 @@ def plot_history(
     table = kept_runs(asked, table[table[against] > 0], "recorded no such value after step 0")
 
     size = "label" if against == "P" else "P"  # what tells apart the lines of one series
-    varying = [x for x in ("label", "layer", "level", "quantity") if table[x].nunique() > 1]
+    columns = ("label", "layer", "level", "quantity", "task")
+    varying = [x for x in columns if table[x].nunique() > 1]
     hue = options.pop("hue", None)
     if "series_id" in table and any(options.get(x) is not None for x in ("colors", "labels")):
         hue = hue or "label"
@@ -99,10 +100,8 @@ def plot_history(
     hue = hue or [*varying, "label"][0]
     if is_new(ax):
         # Layers have markers. So have series, unless the colours are taken by their sizes.
-        shared = {"layer", hue, hue if hue == size else "label"} - {"quantity"}
+        shared = {"layer", hue, hue if hue == size else "label"} - {"quantity", "task"}
         own = [x for x in varying if x not in shared]
-        if table["task"].nunique() > 1:  # each has its own losses and optima
-            own.append("task")
         options["col"] = list(dict.fromkeys(columns_named(table, options.get("col")) + own))
     within = [x for x in (size, "quantity", "layer", "level") if x != "label"]
     return chart(table, draw, ax, within, hue=hue, **{"among": runs, **options})
